@@ -1,0 +1,1 @@
+//! The gateway of meanwhile: configuration, policy, routing and events.

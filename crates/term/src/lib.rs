@@ -1,0 +1,1 @@
+//! Transcripts, keys and screens for meanwhile.
