@@ -1,1 +1,3 @@
 //! The gateway of meanwhile: configuration, policy, routing and events.
+
+pub mod config;
