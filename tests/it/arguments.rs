@@ -1,0 +1,113 @@
+//! Arguments as models really send them: what has one meaning is taken, and the rest is named in an error.
+
+use serde_json::json;
+
+use crate::support::{Place, assert_mentions};
+
+#[test]
+fn numbers_and_booleans_may_come_in_other_types() {
+    let arguments =
+        json!({"command": "test -t 1 || echo ok", "yieldMs": 9000.0, "timeoutSeconds": "9", "pty": "false"});
+    Place::Host.agent().exec(arguments).printed("ok\n");
+}
+
+#[test]
+fn empty_optional_fields_are_absent() {
+    let agent = Place::Host.agent();
+    let reply = agent.exec(json!({"command": "pwd", "workdir": "", "node": "", "env": null, "yieldMs": ""}));
+    reply.printed(&format!("{}\n", agent.folder().path().display()));
+    agent.process("list", "", json!({"keys": []})).has(json!({"sessions": []}));
+}
+
+#[test]
+fn a_string_stands_for_a_list_of_one() {
+    let agent = Place::Host.agent();
+    let id = agent.background("head -c2");
+    agent.process("send-keys", &id, json!({"hex": "41", "keys": "B"})).ok();
+    agent.finish(&id).printed("AB");
+}
+
+#[test]
+fn a_wrong_type_or_an_unknown_field_is_named_and_nothing_runs() {
+    let agent = Place::Host.agent();
+    for (field, value, words) in [
+        ("yieldMs", json!("soon"), &["yieldMs"][..]),
+        ("pty", json!("maybe"), &["pty"]),
+        ("env", json!(["A=b"]), &["env"]),
+        ("host", json!("moon"), &["host", "gateway"]),
+        ("cwd", json!("/tmp"), &["cwd", "workdir"]),
+        ("backgroud", json!(true), &["backgroud", "background"]),
+        ("ask", json!("always"), &["ask"]),
+        ("security", json!("allowlist"), &["security"]),
+    ] {
+        agent.exec(json!({"command": "touch mark", field: value})).refused(words);
+    }
+    assert!(!agent.folder().has("mark"));
+}
+
+#[test]
+fn what_is_required_is_named() {
+    let agent = Place::Host.agent();
+    agent.exec(json!({})).refused(&["command"]);
+    agent.run("").refused(&["command"]);
+    agent.begin("process", json!({})).reply().refused(&["action"]);
+    agent.act("poll", "").refused(&["sessionId"]);
+    agent.act("pol", "some-id").refused(&["poll"]);
+}
+
+#[test]
+fn what_the_system_cannot_pass_on_is_refused() {
+    let agent = Place::Host.agent();
+    agent.run("echo a\0b").refused(&["command"]);
+    agent.exec(json!({"command": "true", "env": {"A": "a\0b"}})).refused(&["env"]);
+    agent.run(format!("touch mark #{}", "x".repeat(4 << 20))).refused(&["command"]);
+    assert!(!agent.folder().has("mark"));
+    agent.run("echo alive").printed("alive\n");
+}
+
+#[test]
+fn openclaws_title_ask_and_security_are_accepted() {
+    let agent = Place::Host.agent();
+    let arguments =
+        json!({"command": "cat", "background": true, "title": "My label", "ask": "off", "security": "full"});
+    let id = agent.exec(arguments).ok().id();
+    assert_mentions(&agent.listed(&id).to_string(), &["My label"]);
+    agent.list().says(&["My label"]);
+}
+
+#[test]
+fn another_actions_field_is_ignored_unless_input_would_be_lost() {
+    let agent = Place::Host.agent();
+    let id = agent.background("cat");
+    agent.process("poll", &id, json!({"offset": 3, "bracketed": true, "eof": false})).ok();
+    agent.process("poll", &id, json!({"data": "lost"})).refused(&["data"]);
+    agent.process("write", &id, json!({"data": "a", "keys": ["Enter"]})).refused(&["keys"]);
+    agent.process("submit", &id, json!({"text": "lost"})).refused(&["text"]);
+    agent.process("write", &id, json!({"eof": true})).ok();
+    agent.finish(&id).printed("");
+}
+
+#[test]
+fn every_clamp_is_reported() {
+    let agent = Place::Host.agent();
+    agent.exec(json!({"command": "true", "yieldMs": 999_999})).warns(&["yieldMs", "120000"]);
+    agent.exec(json!({"command": "cat", "keepStdin": true, "yieldMs": 1})).warns(&["yieldMs", "10"]);
+    let id = agent.background("echo out");
+    agent.process("poll", &id, json!({"timeout": 60_000})).warns(&["timeout", "30000"]);
+}
+
+#[test]
+fn extreme_numbers_harm_nothing() {
+    let agent = Place::Host.agent();
+    let id = agent.background("echo out; cat");
+    agent.await_output(&id, "out\n");
+    for number in [json!(-1), json!(0), json!(1e300), json!(u64::MAX), json!("NaN")] {
+        for field in ["yieldMs", "timeoutSeconds", "cols", "rows", "maxChars"] {
+            agent.exec(json!({"command": "echo x", "pty": true, field: number}));
+        }
+        for field in ["offset", "limit", "maxChars"] {
+            agent.process("log", &id, json!({field: number}));
+        }
+    }
+    agent.act("poll", &id).has(json!({"status": "running", "output": "out\n"}));
+}

@@ -1,0 +1,137 @@
+//! A command takes its surroundings from the calling client, and a client from elsewhere is refused.
+
+use std::{env, fs};
+
+use serde_json::json;
+
+use crate::support::{BINARY, Gateway, Home, Mcp, Program, assert_mentions};
+
+fn client_with(home: &Home, env: &[(&str, &str)]) -> Mcp {
+    Mcp::connect(home.command(&["mcp"]).envs(env.iter().copied()))
+}
+
+#[test]
+fn the_directory_environment_and_umask_are_the_clients() {
+    let home = Home::new();
+    let mut serve = home.command_after("umask 077", &["serve"]);
+    serve.env("OF_GATEWAY", "gateway");
+    let gateway = Gateway::from_command(serve, home);
+    for (name, umask) in [("one", "0027"), ("two", "0002")] {
+        let folder = gateway.work.subfolder(name);
+        let mut mcp = gateway.command_after(&format!("umask {umask}"), &["mcp"]);
+        let client = Mcp::connect(mcp.current_dir(folder.path()).env("OF_CLIENT", name));
+        let reply = client.run("pwd; umask; echo $OF_CLIENT$OF_GATEWAY").has(json!({"cwd": folder.path()}));
+        reply.printed(&format!("{}\n{umask}\n{name}\n", folder.path().display()));
+    }
+}
+
+#[test]
+fn the_path_is_the_clients() {
+    let gateway = Gateway::start();
+    let path = format!("/the/clients/own:{}", env::var("PATH").unwrap());
+    client_with(&gateway, &[("PATH", &path)]).run("echo \"$PATH\"").printed(&format!("{path}\n"));
+}
+
+#[test]
+fn a_tilde_is_the_clients_home() {
+    let gateway = Gateway::start();
+    let other = gateway.work.subfolder("other");
+    let project = other.subfolder("project");
+    let client = client_with(&gateway, &[("HOME", other.path().to_str().unwrap())]);
+    client.exec(json!({"command": "true", "workdir": "~/project"})).has(json!({"cwd": project.path()}));
+}
+
+#[test]
+fn tokens_and_control_variables_are_withheld() {
+    let gateway = Gateway::start();
+    let client = client_with(&gateway, &[("MEANWHILE_TOKEN", ""), ("CLAUDE_CODE_MESSAGING_TOKEN", "made-up")]);
+    client.run("env | grep -c -e ^MEANWHILE_TOKEN= -e ^CLAUDE_CODE_MESSAGING_").has(json!({"output": "0\n"}));
+}
+
+#[test]
+fn the_clients_pager_and_editor_are_replaced() {
+    let gateway = Gateway::start();
+    let client = client_with(&gateway, &[("GIT_EDITOR", "vim"), ("PAGER", "less"), ("TERM", "dumb")]);
+    client.run("echo $PAGER; test \"$GIT_EDITOR\" != vim").printed("cat\n");
+    client.exec(json!({"command": "echo $GIT_EDITOR $TERM", "pty": true})).printed("vim xterm-256color\n");
+}
+
+#[test]
+fn the_shell_is_the_clients_if_it_is_posix_like() {
+    let gateway = Gateway::start();
+    let fish = gateway.work.path().join("fish");
+    std::os::unix::fs::symlink("/bin/false", &fish).unwrap();
+    for (shell, used) in [("/bin/sh", "sh"), ("", "bash"), ("/bin/false", "bash"), (fish.to_str().unwrap(), "bash")] {
+        client_with(&gateway, &[("SHELL", shell)]).run("basename $0").printed(&format!("{used}\n"));
+    }
+}
+
+#[test]
+fn no_start_up_file_is_read() {
+    let gateway = Gateway::start();
+    for file in [".bashrc", ".bash_profile", ".profile"] {
+        gateway.user.write(file, "echo start-up\n");
+    }
+    for pty in [false, true] {
+        gateway.mcp("a").exec(json!({"command": "echo hi", "pty": pty})).printed("hi\n");
+    }
+}
+
+#[test]
+fn the_gateways_ignored_signals_and_descriptors_are_not_passed_on() {
+    let home = Home::new();
+    let gateway =
+        Gateway::from_command(home.command_after("trap '' HUP INT QUIT USR1; exec 7</dev/null", &["serve"]), home);
+    let client = gateway.mcp("a");
+    let none = "0".repeat(16);
+    client
+        .run("exec grep -E '^Sig(Blk|Ign)' /proc/self/status")
+        .printed(&format!("SigBlk:\t{none}\nSigIgn:\t{none}\n"));
+    client.run("ls /proc/self/fd").printed("0\n1\n2\n3\n");
+}
+
+#[test]
+fn a_client_that_names_another_configuration_is_refused() {
+    let gateway = Gateway::start();
+    gateway.work.write("other.json5", "{}");
+    let refused = gateway.cli(&["--config", "other.json5", "exec", "touch mark"]).exits(125);
+    assert_mentions(&refused.stderr, &["other.json5", "MEANWHILE_HOME"]);
+    assert!(!gateway.work.has("mark"));
+
+    gateway.cli(&["--config", "../home/config.json5", "exec", "true"]).exits(0);
+    gateway.cli(&["--config", "other.json5", "status"]).exits(0);
+    gateway.cli(&["--config", "other.json5", "stop"]).exits(0);
+}
+
+#[test]
+#[ignore = "needs unshare and user namespaces"]
+fn a_client_in_another_namespace_is_refused() {
+    for namespace in ["--mount", "--net"] {
+        let gateway = Gateway::start();
+        let confined = |arguments: &[&str]| {
+            Program::run(gateway.program("unshare").args(["--map-current-user", namespace, BINARY]).args(arguments))
+        };
+        assert_mentions(&confined(&["exec", "touch mark"]).exits(125).stderr, &["namespace", "MEANWHILE_HOME"]);
+        assert!(!gateway.work.has("mark"));
+        confined(&["status"]).exits(0);
+        confined(&["stop"]).exits(0);
+    }
+}
+
+#[test]
+fn commands_input_and_output_never_reach_the_disk() {
+    let home = Home::new();
+    let client = Mcp::connect(home.command(&["mcp"]).env("TMPDIR", home.work.path()));
+    client.exec(json!({"command": "echo private; seq 100000", "env": {"WORD": "private"}})).ok();
+    client.run(format!("echo private #{}", "x".repeat(200_000))).printed("private\n");
+    client.exec(json!({"command": "echo private", "workdir": "missing"})).refused(&[]);
+    let id = client.background("head -n1 # private");
+    client.process("write", &id, json!({"data": "private\n"})).ok();
+    client.await_event(&id);
+    home.cli(&["stop"]).exits(0);
+
+    assert!(home.path.join("gateway.log").exists());
+    for file in home.files() {
+        assert!(!String::from_utf8_lossy(&fs::read(&file).unwrap()).contains("private"), "{}", file.display());
+    }
+}

@@ -1,0 +1,22 @@
+//! End-to-end tests: the built binary, real commands, and a scratch home for each test.
+//!
+//! `behaviour` is what holds wherever a command runs. The other modules test the gateway and its front ends.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod support;
+
+mod behaviour;
+
+mod agents;
+mod arguments;
+mod bridge;
+mod caller;
+mod cli;
+mod config;
+mod events;
+mod mcp;
+mod ownership;
+mod policy;
+mod sdk;
+mod start;

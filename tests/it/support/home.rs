@@ -1,0 +1,127 @@
+//! A scratch user: a home for meanwhile, a `$HOME`, a working folder, and an environment that names only those.
+
+use std::env;
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::program::Ended;
+use super::{Folder, Mcp, Program, wait_until};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_meanwhile");
+
+pub struct Home {
+    /// `$MEANWHILE_HOME`, which does not exist until something makes it.
+    pub path: PathBuf,
+    pub user: Folder,
+    pub work: Folder,
+    root: TempDir,
+}
+
+impl Home {
+    pub fn new() -> Self {
+        Self::named("home")
+    }
+
+    /// With `$MEANWHILE_HOME` at this path in the scratch folder.
+    pub fn named(name: &str) -> Self {
+        let root = TempDir::with_prefix("meanwhile-").unwrap();
+        let real = root.path().canonicalize().unwrap();
+        let (user, work) = (Folder::create(real.join("user")), Folder::create(real.join("work")));
+        Self { path: real.join(name), user, work, root }
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.path.join("gateway.sock")
+    }
+
+    pub fn configure(&self, config: impl ToString) {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.path).unwrap();
+        fs::write(self.path.join("config.json5"), config.to_string()).unwrap();
+    }
+
+    /// Any program, as this user would start it.
+    pub fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.work.path()).env_clear();
+        command.env("PATH", env::var_os("PATH").unwrap()).env("SHELL", "/bin/bash").env("LANG", "C.UTF-8");
+        command.env("HOME", self.user.path()).env("MEANWHILE_HOME", &self.path);
+        command
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.program(BINARY);
+        command.args(arguments);
+        command
+    }
+
+    /// meanwhile, started by a shell that first runs `setup`.
+    pub fn command_after(&self, setup: &str, arguments: &[&str]) -> Command {
+        let mut command = self.program("sh");
+        command.args(["-c", &format!("{setup}; exec \"$@\""), "sh", BINARY]).args(arguments);
+        command
+    }
+
+    #[track_caller]
+    pub fn cli(&self, arguments: &[&str]) -> Ended {
+        Program::run(&mut self.command(arguments))
+    }
+
+    /// What a subcommand that succeeds prints with `--json`.
+    #[track_caller]
+    pub fn json(&self, arguments: &[&str]) -> Value {
+        self.cli(&[&["--json"], arguments].concat()).exits(0).json()
+    }
+
+    #[track_caller]
+    pub fn status(&self) -> Value {
+        self.json(&["status"])
+    }
+
+    /// Waits for this many finished sessions, in a way that delivers and withdraws no event.
+    #[track_caller]
+    pub fn await_finished(&self, count: usize) {
+        wait_until("sessions to finish", || self.status()["sessions"]["finished"] == count);
+    }
+
+    #[track_caller]
+    pub fn mcp(&self, agent: &str) -> Mcp {
+        Mcp::connect(&mut self.command(&["mcp", "--agent", agent]))
+    }
+
+    /// `events --follow --json`, once it has subscribed.
+    #[track_caller]
+    pub fn follow(&self, agent: &str) -> Program {
+        let follower = Program::spawn(&mut self.command(&["events", "--follow", "--json", "--agent", agent]));
+        wait_until("the subscription", || follower.stderr().contains('\n'));
+        follower
+    }
+
+    /// Every regular file in the scratch folder.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let (mut files, mut folders) = (Vec::new(), vec![self.root.path().to_owned()]);
+        while let Some(folder) = folders.pop() {
+            for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+                if path.is_dir() {
+                    folders.push(path);
+                } else if path.is_file() {
+                    files.push(path);
+                }
+            }
+        }
+        files
+    }
+}
+
+impl Drop for Home {
+    /// A gateway that a client started is no child of the test.
+    fn drop(&mut self) {
+        if self.socket().exists() {
+            let _ = self.command(&["stop"]).output();
+        }
+    }
+}

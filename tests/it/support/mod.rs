@@ -1,0 +1,50 @@
+//! Fixtures. Each one ends what it started when it is dropped, and each wait fails the test when it runs out.
+
+mod folder;
+mod gateway;
+mod home;
+pub mod kernel;
+mod mcp;
+mod place;
+mod program;
+mod reply;
+mod tools;
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+pub use folder::Folder;
+pub use gateway::Gateway;
+pub use home::{BINARY, Home};
+pub use kernel::Sleeper;
+pub use mcp::Mcp;
+pub use place::{Agent, Place};
+pub use program::Program;
+pub use reply::{Reply, assert_has, assert_mentions};
+
+/// How long any one wait may take. It is below the longest `poll`, so a call that waits that out fails.
+pub const PATIENCE: Duration = Duration::from_secs(25);
+
+/// Asks until `probe` has an answer.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        sleep(Duration::from_millis(5));
+    }
+}
+
+/// Asks until `holds` is true.
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    wait_for(what, || holds().then_some(()));
+}
+
+/// What `seq FIRST LAST` prints.
+pub fn seq(first: usize, last: usize) -> String {
+    (first..=last).map(|number| format!("{number}\n")).collect()
+}
