@@ -1,1 +1,17 @@
 //! Transcripts, keys and screens for meanwhile.
+//!
+//! A [`Transcript`] turns a command's bytes into the text that a person would have seen. A [`Terminal`] keeps the
+//! screen of a command on a pty. [`keys`] turns key names into bytes. Nothing here does I/O or reads a clock, and no
+//! output can make memory grow without bound.
+
+mod escape;
+pub mod keys;
+mod lexer;
+mod pattern;
+mod terminal;
+mod text;
+mod transcript;
+
+pub use pattern::{Pattern, PatternError};
+pub use terminal::{Cursor, Highlight, Screen, Span, Terminal};
+pub use transcript::{Excerpt, Page, Search, Since, Stream, Transcript, WatchId};

@@ -1,0 +1,68 @@
+//! Regular expressions from callers, limited in size. Matching takes time linear in the text.
+
+use regex::{Regex, RegexBuilder};
+
+use crate::text::{count_chars, split_chars};
+
+/// Far more than a prompt or a log line needs, and quick to compile.
+const MAX_PATTERN_CHARS: usize = 2000;
+/// Bounds the memory of a pattern and its cost for each character. `\w{40}` fits.
+const MAX_COMPILED_BYTES: usize = 4 << 20;
+/// A match is quoted in results, so it stays short.
+const MAX_MATCH_CHARS: usize = 500;
+
+/// A regular expression in which `^` and `$` are the start and end of a line.
+#[derive(Clone, Debug)]
+pub struct Pattern(pub(crate) Regex);
+
+/// Why a pattern was refused.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PatternError {
+    /// It has too many characters.
+    #[error("the pattern has {0} characters and the limit is {MAX_PATTERN_CHARS}; match a shorter part of the text")]
+    TooLong(usize),
+    /// It compiles to too large a program.
+    #[error("the pattern is too complex; use + or * in place of large counts such as {{1000}}")]
+    TooComplex,
+    /// It is not a regular expression.
+    #[error(
+        "the pattern is not a valid regular expression ({0}); put \\ before any of ()[]{{}}.*+?^$|\\ meant as text"
+    )]
+    Invalid(String),
+}
+
+impl Pattern {
+    /// Compiles `source`.
+    pub fn new(source: &str) -> Result<Self, PatternError> {
+        let chars = count_chars(source);
+        if chars > MAX_PATTERN_CHARS {
+            return Err(PatternError::TooLong(chars));
+        }
+        match RegexBuilder::new(source).multi_line(true).size_limit(MAX_COMPILED_BYTES).build() {
+            Ok(regex) => Ok(Self(regex)),
+            Err(regex::Error::CompiledTooBig(_)) => Err(PatternError::TooComplex),
+            Err(error) => {
+                // The message draws the pattern over several lines and ends with the cause.
+                let message = error.to_string();
+                let cause = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
+                Err(PatternError::Invalid(cause.to_owned()))
+            }
+        }
+    }
+
+    /// The pattern as it was written.
+    pub fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+
+    /// The first match in `text`, cut to 500 characters.
+    pub fn find<'a>(&self, text: &'a str) -> Option<&'a str> {
+        self.0.find(text).map(|found| quote(found.as_str()))
+    }
+}
+
+/// As much of a match as a result quotes.
+pub(crate) fn quote(found: &str) -> &str {
+    split_chars(found, MAX_MATCH_CHARS).0
+}

@@ -1,0 +1,182 @@
+//! The unfinished line: text and a cursor, edited by columns as a terminal would. A tab counts as one column.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use unicode_width::UnicodeWidthChar;
+
+use super::{Stream, Writers};
+use crate::text::{count_chars, split_chars};
+
+/// A longer line wraps unseen: its start moves to the store, out of the cursor's reach. This bounds an edit's cost.
+const MAX_LINE_CHARS: usize = 16_384;
+/// Wider than any screen. It bounds the work and the blanks that one cursor move can ask for.
+const MAX_MOVE_COLUMNS: usize = 1024;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Line {
+    text: String,
+    chars: usize,
+    pub writers: Writers,
+    /// The bytes from the character under the cursor to the end.
+    #[serde(skip)]
+    ahead: usize,
+    /// How many columns further right the cursor is: past the end, or inside a wide character.
+    #[serde(skip)]
+    overhang: usize,
+}
+
+impl Line {
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn chars(&self) -> usize {
+        self.chars
+    }
+
+    /// Writes text with no newline at the cursor, and returns what does not fit in the line.
+    pub fn write<'a>(&mut self, stream: Stream, mut text: &'a str) -> &'a str {
+        self.writers[stream as usize] = true;
+        self.fill_overhang();
+        while self.ahead > 0 && !text.is_empty() {
+            if self.chars >= 2 * MAX_LINE_CHARS {
+                return text;
+            }
+            text = self.overwrite(text);
+        }
+        let (fitting, rest) = split_chars(text, MAX_LINE_CHARS.saturating_sub(self.chars));
+        self.text.push_str(fitting);
+        self.chars += count_chars(fitting);
+        rest
+    }
+
+    /// Adds the newline. The line is to be stored and cleared next.
+    pub fn end(&mut self, stream: Stream) {
+        self.writers[stream as usize] = true;
+        self.text.push('\n');
+    }
+
+    pub fn clear(&mut self) {
+        self.text.clear();
+        *self = Self { text: std::mem::take(&mut self.text), ..Self::default() };
+    }
+
+    pub fn shrink(&mut self) {
+        self.text.shrink_to_fit();
+    }
+
+    pub fn move_to(&mut self, column: usize) {
+        (self.ahead, self.overhang) = (self.text.len(), 0);
+        if column > 0 {
+            self.move_right(column);
+        }
+    }
+
+    pub fn move_right(&mut self, columns: usize) {
+        self.overhang = (self.overhang + columns).min(MAX_MOVE_COLUMNS);
+        for next in self.text[self.cursor()..].chars() {
+            let Some(left) = self.overhang.checked_sub(width(next)) else { break };
+            self.overhang = left;
+            self.ahead -= next.len_utf8();
+        }
+    }
+
+    pub fn move_left(&mut self, columns: usize) {
+        let columns = columns.min(MAX_MOVE_COLUMNS);
+        for previous in self.text[..self.cursor()].chars().rev() {
+            if self.overhang >= columns {
+                break;
+            }
+            self.overhang += width(previous);
+            self.ahead += previous.len_utf8();
+        }
+        self.overhang = self.overhang.saturating_sub(columns);
+    }
+
+    pub fn erase_right(&mut self) {
+        self.replace(self.cursor()..self.text.len(), "");
+        self.ahead = 0;
+    }
+
+    /// Blanks the line up to the cursor, the character under it included.
+    pub fn erase_left(&mut self) {
+        let cursor = self.cursor();
+        let end = cursor + cell_bytes(&self.text[cursor..], 1);
+        if end == self.text.len() {
+            return self.erase_all();
+        }
+        let column = columns(&self.text[..cursor]) + self.overhang;
+        self.replace(0..end, &" ".repeat(columns(&self.text[..end])));
+        (self.ahead, self.overhang) = (self.text.len() - column, 0);
+    }
+
+    pub fn erase_all(&mut self) {
+        let column = columns(&self.text[..self.cursor()]) + self.overhang;
+        self.clear();
+        self.move_right(column);
+    }
+
+    fn cursor(&self) -> usize {
+        self.text.len() - self.ahead
+    }
+
+    /// Puts blanks under the cursor's overhang, so that it stands between two characters.
+    fn fill_overhang(&mut self) {
+        if self.overhang > 0 {
+            let cursor = self.cursor();
+            let cell = cursor..cursor + cell_bytes(&self.text[cursor..], 1);
+            self.replace(cell.clone(), &" ".repeat(columns(&self.text[cell]).max(self.overhang)));
+            (self.ahead, self.overhang) = (self.text.len() - cursor - self.overhang, 0);
+        }
+    }
+
+    /// Writes at least one character over the old text, and returns the others.
+    fn overwrite<'a>(&mut self, text: &'a str) -> &'a str {
+        let cursor = self.cursor();
+        let old = &self.text[cursor..];
+        // ASCII over ASCII goes in one step, short of a last old character that may carry combining marks.
+        let both_ascii = text.bytes().zip(old.bytes()).take_while(|(new, old)| (new | old).is_ascii()).count();
+        let marks_may_follow = old.as_bytes().get(both_ascii).is_some_and(|byte| !byte.is_ascii());
+        let run = both_ascii.saturating_sub(marks_may_follow.into());
+        if run > 0 {
+            self.text.replace_range(cursor..cursor + run, &text[..run]);
+            self.ahead -= run;
+            return &text[run..];
+        }
+        let (new, rest) = text.split_at(text.ceil_char_boundary(1));
+        let covered = cell_bytes(old, columns(new));
+        let half_covered = columns(&old[..covered]).saturating_sub(columns(new));
+        self.replace(cursor..cursor + covered, new);
+        if half_covered > 0 {
+            self.replace(cursor + new.len()..cursor + new.len(), &" ".repeat(half_covered));
+        }
+        self.ahead = self.text.len() - cursor - new.len();
+        rest
+    }
+
+    fn replace(&mut self, range: Range<usize>, with: &str) {
+        self.chars = (self.chars + count_chars(with)).saturating_sub(count_chars(&self.text[range.clone()]));
+        self.text.replace_range(range, with);
+    }
+}
+
+fn width(character: char) -> usize {
+    character.width().unwrap_or(1)
+}
+
+fn columns(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.chars().map(width).sum() }
+}
+
+/// The bytes of the characters that touch the first `columns` columns, with their combining marks.
+fn cell_bytes(text: &str, columns: usize) -> usize {
+    let mut covered = 0;
+    for (at, character) in text.char_indices() {
+        if covered >= columns && width(character) > 0 {
+            return at;
+        }
+        covered += width(character);
+    }
+    text.len()
+}
