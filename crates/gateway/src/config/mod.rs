@@ -9,6 +9,8 @@ mod exec;
 mod file;
 mod read;
 mod sandbox;
+#[cfg(test)]
+mod tests;
 mod tools;
 mod wake;
 
