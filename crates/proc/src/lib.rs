@@ -1,6 +1,46 @@
 //! Process trees, terminals and kernel evidence for meanwhile.
+//!
+//! ```text
+//! owner ─ helper ─ keeper ─ shell ─ descendants
+//! ```
+//!
+//! The owner is the program that uses this crate. It calls [`init`] first in `main`, and starts commands with
+//! [`Keepers::spawn`]. Each command's parent is a keeper, which adopts its orphans and so can tell when the last
+//! one has ended. The helper forks the keepers, and ends the tree of a keeper that is killed.
+//!
+//! No process is lost in silence: [`Report::Gone`] comes only on the kernel's word, and every tree is stopped when
+//! its owner ends, even by SIGKILL.
+
+#![allow(unsafe_code, reason = "this crate holds the system calls, so that no other has to")]
+
+pub mod bridge;
+mod error;
+mod keepers;
+mod launch;
+mod link;
+mod members;
+mod own_process;
+mod platform;
+mod signal;
+mod streams;
+mod supervisor;
+mod tree;
+mod wire;
 
 use serde::{Deserialize, Serialize};
+
+pub use error::SpawnError;
+pub use keepers::{Keepers, Spawned};
+pub use launch::{Io, Launch};
+pub use members::Survivor;
+pub use own_process::{
+    close_inherited_descriptors, descriptor_limit, detach, init, raise_descriptor_limit, set_own_command, umask,
+    user_home,
+};
+pub use platform::{release_memory, same_namespaces};
+pub use signal::{Signal, UnknownSignal};
+pub use streams::{Input, Output, Read, StdinId, TerminalMode};
+pub use tree::{Exit, Report, Tree, TreeView};
 
 /// How the processes of a command are told from all others.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -11,4 +51,11 @@ pub enum Ownership {
     Auto,
     /// By process group, which a process can leave.
     Group,
+}
+
+impl Ownership {
+    /// Whether no descendant can leave its tree. That takes `Auto` on Linux, with a `/proc` of our own pid namespace.
+    pub fn is_exact(self) -> bool {
+        self == Self::Auto && platform::tracks_descent()
+    }
 }

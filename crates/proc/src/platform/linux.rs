@@ -1,0 +1,160 @@
+//! Linux: subreapers, cheap spawns, and the calls that other systems lack.
+
+use std::ffi::CStr;
+use std::fs::File;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::{io, ptr};
+
+pub(super) use libc::__errno_location as errno_location;
+use rustix::fs::{MemfdFlags, Mode, OFlags};
+use rustix::net::{RecvFlags, SendFlags};
+
+use super::check;
+
+pub const SEND_FLAGS: SendFlags = SendFlags::NOSIGNAL;
+pub const RECEIVE_FLAGS: RecvFlags = RecvFlags::CMSG_CLOEXEC;
+pub const SIGNAL_NAMES: &[(&str, i32)] = &[("STKFLT", libc::SIGSTKFLT), ("PWR", libc::SIGPWR)];
+pub const DESCRIPTOR_DIRECTORY: &str = "/proc/self/fd";
+
+/// The hard limit is the only bound on the soft one.
+pub const DESCRIPTOR_CEILING: Option<u64> = None;
+
+/// The bytes that a terminal in line mode keeps before the newline.
+pub const LINE_LIMIT: usize = 4095;
+
+/// The size of the kernel's own signal set.
+const SIGNAL_SET_BYTES: usize = 8;
+
+/// Whether orphans can be adopted and listed. The ids in a `/proc` of another pid namespace would name strangers.
+pub fn tracks_descent() -> bool {
+    static USABLE: LazyLock<bool> = LazyLock::new(|| {
+        std::fs::read_link("/proc/self").is_ok_and(|link| link.as_os_str() == &*std::process::id().to_string())
+    });
+    *USABLE
+}
+
+pub fn become_subreaper() -> io::Result<()> {
+    Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
+}
+
+/// This path still works after an upgrade has replaced the file.
+pub fn own_executable() -> PathBuf {
+    "/proc/self/exe".into()
+}
+
+pub fn set_process_name(name: &CStr) {
+    let _ = rustix::thread::set_name(name);
+}
+
+pub fn umask() -> Option<u32> {
+    procfs::process::Process::myself().ok()?.status().ok()?.umask
+}
+
+/// Whether a process has our mount and network namespaces. It is false when that cannot be told.
+pub fn same_namespaces(pid: u32) -> bool {
+    let identity = |path: String| std::fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+    ["mnt", "net"].iter().all(|kind| {
+        identity(format!("/proc/{pid}/ns/{kind}"))
+            .is_some_and(|theirs| Some(theirs) == identity(format!("/proc/self/ns/{kind}")))
+    })
+}
+
+/// Gives freed memory back to the system, where the allocator would otherwise keep it.
+pub fn release_memory() {
+    // SAFETY: `malloc_trim` takes no pointers and may be called from any thread.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
+pub fn anonymous_file() -> io::Result<File> {
+    Ok(rustix::fs::memfd_create(c"command", MemfdFlags::CLOEXEC)?.into())
+}
+
+/// A refusal only costs speed.
+pub fn grow_pipe(pipe: BorrowedFd, size: usize) {
+    let _ = rustix::pipe::fcntl_setpipe_size(pipe, size);
+}
+
+/// Gives up the controlling terminal, and says whether this session can take another.
+pub fn release_terminal(terminal: BorrowedFd) -> bool {
+    // SAFETY: this request takes no argument.
+    let released = check(unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCNOTTY) });
+    // A hang-up has released it already.
+    released.err().is_none_or(|error| error.raw_os_error() == Some(libc::EIO))
+}
+
+pub fn first_real_time_signal() -> Option<i32> {
+    Some(libc::SIGRTMIN())
+}
+
+pub fn last_signal() -> i32 {
+    libc::SIGRTMAX()
+}
+
+pub fn is_from_terminal(info: &libc::siginfo_t) -> bool {
+    info.si_code == libc::SI_KERNEL
+}
+
+/// Restores a signal's default action. The C library would refuse for its own signals, which it can leave ignored.
+pub fn reset_signal(number: i32) {
+    let default = [0_u64; 4];
+    // SAFETY: the kernel's `sigaction` is at most four words, and all zeros means the default action.
+    unsafe { libc::syscall(libc::SYS_rt_sigaction, number, default.as_ptr(), ptr::null::<u8>(), SIGNAL_SET_BYTES) };
+}
+
+/// Sets this thread's signal mask. The C library would leave out its own signals, which a command can still send.
+pub fn set_signal_mask(mask: &libc::sigset_t) {
+    let mask = ptr::from_ref(mask);
+    // SAFETY: `mask` is at least as large as the kernel's set.
+    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_SETMASK, mask, ptr::null::<u8>(), SIGNAL_SET_BYTES) };
+}
+
+/// The OOM score for commands, worked out ahead so that a new child only has to write it.
+pub struct OomScore(String);
+
+impl OomScore {
+    const FILE: &str = "/proc/self/oom_score_adj";
+
+    /// Counts a command as larger by 30% of memory: far more than an owner uses, yet less than a runaway elsewhere.
+    const RAISE: i32 = 300;
+
+    pub fn above_ours() -> Self {
+        let ours: i32 = std::fs::read_to_string(Self::FILE).ok().and_then(|text| text.trim().parse().ok()).unwrap_or(0);
+        Self((ours + Self::RAISE).min(1000).to_string())
+    }
+
+    /// A sandbox may refuse, which is no reason not to run. It does not allocate.
+    pub fn apply(&self) {
+        if let Ok(file) = rustix::fs::open(Self::FILE, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty()) {
+            let _ = rustix::io::write(file, self.0.as_bytes());
+        }
+    }
+}
+
+/// Runs `child` in a new process, and returns its id once it has called `exec` or returned. No memory is copied.
+///
+/// # Safety
+///
+/// The caller must have one thread and all signals blocked. `child` shares its memory, so must not allocate or panic.
+pub unsafe fn spawn(mut child: &dyn Fn()) -> io::Result<i32> {
+    /// Far more than a few system calls need. Only the pages that are touched cost anything.
+    const STACK_BYTES: usize = 64 << 10;
+
+    extern "C" fn enter(child: *mut libc::c_void) -> i32 {
+        // SAFETY: this is the pointer to `child` made below, and the parent sleeps while we use it.
+        unsafe { (*child.cast::<&dyn Fn()>())() };
+        127
+    }
+
+    // The elements give the stack its alignment.
+    let mut stack = Vec::<u128>::with_capacity(STACK_BYTES / size_of::<u128>());
+    let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
+    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+    // SAFETY: CLONE_VFORK holds us here, with `stack` and `child` alive, until the new process is done with both.
+    check(unsafe { libc::clone(enter, top.cast(), flags, (&raw mut child).cast()) })
+}

@@ -1,0 +1,164 @@
+//! Systems with no subreaper and no `/proc`, such as macOS. Trees are process groups there, and `ps` lists them.
+
+use std::ffi::CStr;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{BorrowedFd, FromRawFd};
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+use std::process::Command;
+use std::ptr;
+
+pub(super) use libc::__error as errno_location;
+use rustix::io::FdFlags;
+use rustix::net::{RecvFlags, SendFlags};
+
+use super::{Process, check, exit_now};
+
+pub const SEND_FLAGS: SendFlags = SendFlags::empty();
+pub const RECEIVE_FLAGS: RecvFlags = RecvFlags::empty();
+pub const SIGNAL_NAMES: &[(&str, i32)] = &[("EMT", libc::SIGEMT), ("INFO", libc::SIGINFO)];
+pub const DESCRIPTOR_DIRECTORY: &str = "/dev/fd";
+
+/// macOS can refuse a higher soft limit, whatever the hard one.
+pub const DESCRIPTOR_CEILING: Option<u64> = Some(10_240);
+
+/// The bytes that a terminal in line mode keeps before the newline.
+pub const LINE_LIMIT: usize = 1023;
+
+pub fn tracks_descent() -> bool {
+    false
+}
+
+pub fn become_subreaper() -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn own_executable() -> PathBuf {
+    std::env::current_exe().and_then(std::path::absolute).unwrap_or_default()
+}
+
+pub fn set_process_name(_: &CStr) {}
+
+pub fn umask() -> Option<u32> {
+    None
+}
+
+/// Whether a process has our mount and network namespaces, as all do on a system that has none.
+pub fn same_namespaces(_pid: u32) -> bool {
+    true
+}
+
+/// Gives freed memory back to the system, which this system's allocator does unasked.
+pub fn release_memory() {}
+
+pub fn anonymous_file() -> io::Result<File> {
+    let mut path = std::env::temp_dir().join("meanwhile-XXXXXX\0").into_os_string().into_vec();
+    // SAFETY: `path` is writable and ends in NUL, and the new descriptor has no other owner.
+    let file = unsafe {
+        let file = File::from_raw_fd(check(libc::mkstemp(path.as_mut_ptr().cast()))?);
+        libc::unlink(path.as_ptr().cast());
+        file
+    };
+    rustix::io::fcntl_setfd(&file, FdFlags::CLOEXEC)?;
+    Ok(file)
+}
+
+pub fn grow_pipe(_: BorrowedFd, _size: usize) {}
+
+/// A session's leader keeps its terminal for life here.
+pub fn release_terminal(_: BorrowedFd) -> bool {
+    false
+}
+
+pub fn first_real_time_signal() -> Option<i32> {
+    None
+}
+
+pub fn last_signal() -> i32 {
+    libc::SIGUSR2
+}
+
+pub fn is_from_terminal(info: &libc::siginfo_t) -> bool {
+    info.si_pid == 0
+}
+
+pub fn reset_signal(number: i32) {
+    // SAFETY: the default action runs none of our code.
+    unsafe { libc::signal(number, libc::SIG_DFL) };
+}
+
+pub fn set_signal_mask(mask: &libc::sigset_t) {
+    // SAFETY: `mask` is a valid set, and the old one is not asked for.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, mask, ptr::null_mut()) };
+}
+
+/// There is no such score here.
+pub struct OomScore;
+
+impl OomScore {
+    pub fn above_ours() -> Self {
+        Self
+    }
+
+    pub fn apply(&self) {}
+}
+
+/// Runs `child` in a new process, and returns its id once it has called `exec` or returned.
+///
+/// # Safety
+///
+/// The caller must have one thread.
+pub unsafe fn spawn(child: &dyn Fn()) -> io::Result<i32> {
+    // The writing end closes with the `exec`. It is kept clear of the low numbers that the child fills.
+    let (mut done, writer) = io::pipe()?;
+    let held = rustix::io::fcntl_dupfd_cloexec(writer, 10)?;
+    // SAFETY: the caller has one thread.
+    let pid = check(unsafe { libc::fork() })?;
+    if pid == 0 {
+        child();
+        exit_now(127);
+    }
+    drop(held);
+    let _ = done.read_to_end(&mut Vec::new());
+    Ok(pid)
+}
+
+fn ps(arguments: &[&str]) -> Option<String> {
+    let output = Command::new("/bin/ps").args(arguments).output().ok().filter(|output| output.status.success())?;
+    Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
+
+fn table() -> Option<Vec<Process>> {
+    let row = |line: &str| {
+        let mut fields = line.split_whitespace();
+        let mut number = || fields.next()?.parse().ok();
+        Some(Process { pid: number()?, parent: number()?, group: number()?, alive: !fields.next()?.starts_with('Z') })
+    };
+    Some(ps(&["-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "stat="])?.lines().filter_map(row).collect())
+}
+
+pub fn process(pid: i32) -> Option<Process> {
+    table()?.into_iter().find(|row| row.pid == pid)
+}
+
+pub fn command_line(pid: i32) -> Option<String> {
+    ps(&["-ww", "-o", "args=", "-p", &pid.to_string()])
+}
+
+pub fn group_members(group: i32) -> Vec<Process> {
+    table().unwrap_or_default().into_iter().filter(|row| row.group == group).collect()
+}
+
+/// Tells who is whose child.
+pub struct Family(Option<Vec<Process>>);
+
+impl Family {
+    pub fn new() -> Self {
+        Self(table())
+    }
+
+    pub fn children(&self, parent: i32) -> Option<Vec<i32>> {
+        Some(self.0.as_ref()?.iter().filter(|row| row.parent == parent).map(|row| row.pid).collect())
+    }
+}
