@@ -15,6 +15,7 @@
 
 pub mod bridge;
 mod error;
+pub mod evidence;
 mod keepers;
 mod launch;
 mod link;

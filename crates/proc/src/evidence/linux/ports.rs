@@ -1,0 +1,111 @@
+//! Finds the TCP ports that a tree listens on, in our own network namespace.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+
+use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, netlink};
+
+use super::descriptor::{self, Kind};
+
+/// The kernel's number for the state of a listening socket.
+const TCP_LISTEN: u8 = 10;
+
+/// The netlink request that lists sockets.
+const SOCK_DIAG_BY_FAMILY: u16 = 20;
+
+/// The most that the kernel puts in one datagram of a listing.
+const DATAGRAM_BYTES: usize = 32 * 1024;
+
+struct Listener {
+    port: u16,
+    inode: u64,
+}
+
+pub fn ports(pids: &[i32]) -> Vec<u16> {
+    let sockets: HashSet<u64> = (pids.iter().copied().flat_map(descriptor::all))
+        .filter_map(|(_, kind)| if let Kind::Socket(inode) = kind { Some(inode) } else { None })
+        .collect();
+    if sockets.is_empty() {
+        return Vec::new();
+    }
+    // Reading a table walks every connection slot, which takes 10 ms. It is for kernels built without `inet_diag`.
+    let listeners = [(libc::AF_INET, "/proc/net/tcp"), (libc::AF_INET6, "/proc/net/tcp6")]
+        .into_iter()
+        .flat_map(|(family, table)| from_netlink(family as u8).unwrap_or_else(|| from_table(table)));
+    let ports: BTreeSet<u16> = listeners.filter(|found| sockets.contains(&found.inode)).map(|own| own.port).collect();
+    ports.into_iter().collect()
+}
+
+/// Asks as `ss` does; the layouts are in `sock_diag(7)`.
+fn from_netlink(family: u8) -> Option<Vec<Listener>> {
+    let protocol = Some(netlink::SOCK_DIAG);
+    let kernel =
+        rustix::net::socket_with(AddressFamily::NETLINK, SocketType::DGRAM, SocketFlags::CLOEXEC, protocol).ok()?;
+    let request = [
+        // `nlmsghdr`: length, type, flags, sequence number and sender.
+        &72u32.to_ne_bytes()[..],
+        &SOCK_DIAG_BY_FAMILY.to_ne_bytes(),
+        &((libc::NLM_F_REQUEST | libc::NLM_F_DUMP) as u16).to_ne_bytes(),
+        &[0; 8],
+        // `inet_diag_req_v2`: family, protocol, no extensions, states, any address.
+        &[family, libc::IPPROTO_TCP as u8, 0, 0],
+        &(1u32 << TCP_LISTEN).to_ne_bytes(),
+        &[0; 48],
+    ];
+    rustix::net::send(&kernel, &request.concat(), SendFlags::empty()).ok()?;
+    let mut listeners = Vec::new();
+    let mut datagram = vec![0; DATAGRAM_BYTES];
+    loop {
+        // The kernel writes each answer during our own calls, so there is never one to wait for.
+        let (length, _) = rustix::net::recv(&kernel, &mut datagram[..], RecvFlags::DONTWAIT).ok()?;
+        let mut rest = datagram.get(..length)?;
+        while !rest.is_empty() {
+            let length = u32::from_ne_bytes(field(rest, 0)?) as usize;
+            let body = rest.get(size_of::<libc::nlmsghdr>()..length)?;
+            if u16::from_ne_bytes(field(rest, 4)?) != SOCK_DIAG_BY_FAMILY {
+                // The end of the list and a refusal both start with an error number.
+                return (field(body, 0)? == [0; 4]).then_some(listeners);
+            }
+            // `inet_diag_msg`.
+            let (port, inode) = (u16::from_be_bytes(field(body, 4)?), u32::from_ne_bytes(field(body, 68)?));
+            listeners.push(Listener { port, inode: inode.into() });
+            rest = rest.get(length.next_multiple_of(4)..)?;
+        }
+    }
+}
+
+fn field<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {
+    bytes.get(offset..)?.first_chunk().copied()
+}
+
+/// The kernel lists listening sockets first, so the rows of connections are not read.
+fn from_table(table: &str) -> Vec<Listener> {
+    let rows = File::open(table).into_iter().flat_map(|file| BufReader::new(file).lines());
+    rows.skip(1).map_while(|row| table_row(&row.ok()?)).collect()
+}
+
+fn table_row(row: &str) -> Option<Listener> {
+    let columns: Vec<&str> = row.split_whitespace().collect();
+    let [_, local, _, state, _, _, _, _, _, inode, ..] = columns[..] else { return None };
+    let port = u16::from_str_radix(local.rsplit_once(':')?.1, 16).ok()?;
+    (u8::from_str_radix(state, 16) == Ok(TCP_LISTEN)).then_some(Listener { port, inode: inode.parse().ok()? })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::{TcpListener, TcpStream};
+
+    use super::*;
+
+    #[test]
+    fn both_sources_list_a_listener_and_not_its_client() {
+        let server = TcpListener::bind("127.0.0.1:0").unwrap();
+        let client = TcpStream::connect(server.local_addr().unwrap()).unwrap();
+        for listeners in [from_netlink(libc::AF_INET as u8).unwrap(), from_table("/proc/net/tcp")] {
+            let port_of = |inode| listeners.iter().find(|found| found.inode == inode).map(|found| found.port);
+            assert_eq!(port_of(rustix::fs::fstat(&server).unwrap().st_ino), Some(server.local_addr().unwrap().port()));
+            assert_eq!(port_of(rustix::fs::fstat(&client).unwrap().st_ino), None);
+        }
+    }
+}

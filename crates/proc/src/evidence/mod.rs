@@ -1,0 +1,77 @@
+//! What the kernel shows of a command's tree: who reads its input, what it listens on, what runs in it.
+//!
+//! Looking never stops, traces or changes a process. Every function blocks, for a bounded amount of work.
+//! Only Linux on x86-64 and arm64 gives answers; elsewhere they are unknown or empty.
+
+cfg_select! {
+    all(target_os = "linux", target_pointer_width = "64", any(target_arch = "x86_64", target_arch = "aarch64")) => {
+        mod linux;
+        use linux as system;
+    }
+    _ => {
+        mod unsupported;
+        use unsupported as system;
+    }
+}
+
+use serde::{Deserialize, Serialize};
+
+use crate::{StdinId, TreeView};
+
+/// How a tree waits for its input, at one moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reading {
+    /// A thread waits on the input alone with no timeout, and every other waits on the tree itself.
+    Blocked,
+    /// The input is watched, but something else may happen without it.
+    Accepting,
+    /// Nothing reads the input.
+    None,
+    /// No reader was found, but a process could not be inspected.
+    Unknown,
+}
+
+/// One process of a tree.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Process {
+    /// Its id.
+    pub pid: u32,
+    /// Its parent's id.
+    pub parent: u32,
+    /// The first 200 characters of its arguments, on one line.
+    pub command: String,
+    /// `running`, `sleeping`, `uninterruptible`, `stopped`, `traced` or `zombie`.
+    pub state: String,
+    /// Its own processor time, without its children's.
+    pub cpu_ms: u64,
+    /// Its resident memory.
+    pub rss_bytes: u64,
+}
+
+impl TreeView {
+    /// Probes how the tree waits for `stdin`.
+    ///
+    /// Threads are looked at one after another, so trust [`Reading::Blocked`] only if [`activity`](Self::activity)
+    /// was the same before and after, and no input is unread.
+    pub fn reading(&self, stdin: StdinId) -> Reading {
+        system::reading(&self.pids(), stdin)
+    }
+
+    /// A cheap fingerprint that changes whenever a thread has run, started or ended. While it stays the same, so
+    /// does the reading. `None` when the system does not tell.
+    pub fn activity(&self) -> Option<u64> {
+        system::activity(&self.pids())
+    }
+
+    /// The TCP ports that the tree's own sockets listen on, over IPv4 or IPv6, in order.
+    pub fn ports(&self) -> Vec<u16> {
+        system::ports(&self.pids())
+    }
+
+    /// The tree's processes, parents first.
+    pub fn processes(&self) -> Vec<Process> {
+        system::processes(&self.pids())
+    }
+}

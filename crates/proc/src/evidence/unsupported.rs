@@ -1,0 +1,20 @@
+//! A system whose kernel we cannot ask: every answer says so.
+
+use super::{Process, Reading};
+use crate::StdinId;
+
+pub fn reading(_pids: &[i32], _stdin: StdinId) -> Reading {
+    Reading::Unknown
+}
+
+pub fn activity(_pids: &[i32]) -> Option<u64> {
+    None
+}
+
+pub fn ports(_pids: &[i32]) -> Vec<u16> {
+    Vec::new()
+}
+
+pub fn processes(_pids: &[i32]) -> Vec<Process> {
+    Vec::new()
+}
