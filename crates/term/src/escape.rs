@@ -5,6 +5,8 @@ pub const MAX_ESCAPE_BYTES: usize = 4096;
 
 pub const ESC: u8 = 0x1b;
 const BEL: u8 = 0x07;
+const CANCEL: u8 = 0x18;
+const SUBSTITUTE: u8 = 0x1a;
 
 /// How far an escape reaches.
 pub enum Extent {
@@ -17,8 +19,18 @@ pub enum Extent {
 }
 
 /// Measures the escape that `bytes` starts with.
-#[inline]
+#[inline(always)]
 pub fn measure(bytes: &[u8]) -> Extent {
+    // The commonest colour changes need no loop.
+    match bytes {
+        [_, b'[', b'0'..=b'9', b'm', ..] => Extent::Complete(4),
+        [_, b'[', b'0'..=b'9', b'0'..=b'9', b'm', ..] => Extent::Complete(5),
+        _ => measure_any(bytes),
+    }
+}
+
+#[inline]
+fn measure_any(bytes: &[u8]) -> Extent {
     let bytes = bytes.get(..MAX_ESCAPE_BYTES).unwrap_or(bytes);
     let end_of = |from: usize, part: fn(u8) -> bool| {
         let mut at = from;
@@ -30,7 +42,7 @@ pub fn measure(bytes: &[u8]) -> Extent {
     let (at, ends) = match bytes.get(1) {
         Some(b'[') => (end_of(2, |byte| matches!(byte, 0x20..=0x3f)), 0x40..=0x7e),
         Some(b']' | b'P' | b'X' | b'^' | b'_') => {
-            let at = end_of(2, |byte| !matches!(byte, BEL | ESC | b'\n'));
+            let at = end_of(2, |byte| !matches!(byte, BEL | ESC | CANCEL | SUBSTITUTE | b'\n'));
             if bytes.get(at) == Some(&ESC) { (at + 1, b'\\'..=b'\\') } else { (at, BEL..=BEL) }
         }
         _ => (end_of(1, |byte| matches!(byte, 0x20..=0x2f)), 0x30..=0x7e),

@@ -2,6 +2,7 @@
 //!
 //! Its parser sees only whole escapes, so it never holds output back.
 
+use std::cell::RefCell;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
@@ -27,6 +28,11 @@ const CELL_PIXELS: (u16, u16) = (8, 16);
 /// The operating system commands that set, reset or ask for colours. Titles, links and clipboards are not kept.
 const COLOUR_COMMANDS: [&str; 8] = ["4", "10", "11", "12", "104", "110", "111", "112"];
 
+thread_local! {
+    /// A parser sets 2 MiB aside. Between whole escapes it has no state, so all terminals can share one.
+    static PARSER: RefCell<Processor<NeverWait>> = RefCell::default();
+}
+
 pub type Term = alacritty_terminal::Term<Events>;
 
 pub struct Emulator {
@@ -34,7 +40,6 @@ pub struct Emulator {
     /// The first and last row that scroll, counted from 1, unless the whole screen does.
     pub margins: Option<(usize, usize)>,
     pub replies: Vec<u8>,
-    parser: Processor<NeverWait>,
     events: Receiver<Event>,
     last_printed: Option<char>,
 }
@@ -56,7 +61,7 @@ impl Emulator {
         let (sender, events) = mpsc::channel();
         let config = Config { scrolling_history: 0, ..Config::default() };
         let term = Term::new(config, &Size::new(cols, rows), Events(sender));
-        Self { term, margins: None, replies: Vec::new(), parser: Processor::new(), events, last_printed: None }
+        Self { term, margins: None, replies: Vec::new(), events, last_printed: None }
     }
 
     pub fn rows(&self) -> usize {
@@ -157,7 +162,7 @@ impl Emulator {
     }
 
     fn parse(&mut self, bytes: &[u8]) {
-        self.parser.advance(&mut self.term, bytes);
+        PARSER.with_borrow_mut(|parser| parser.advance(&mut self.term, bytes));
         for event in self.events.try_iter() {
             let reply = match event {
                 Event::PtyWrite(reply) => reply,
