@@ -102,7 +102,8 @@ impl Store {
     }
 
     fn needed_from(&self, stream: Stream, polled: u64) -> u64 {
-        self.chars.saturating_sub(self.tail_cap).min(self.pending_from(stream, 0).max(polled))
+        // The last character is needed under any cap, to tell whether the last line has ended.
+        self.chars.saturating_sub(self.tail_cap.max(1)).min(self.pending_from(stream, 0).max(polled))
     }
 }
 

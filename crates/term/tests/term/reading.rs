@@ -132,3 +132,8 @@ fn a_finished_transcript_travels_as_json() {
     assert_eq!(copy.unfinished_line(), "half done");
     assert_eq!(copy.poll(ALL).text, " done");
 }
+
+#[test]
+fn lines_are_counted_even_if_nothing_is_retained() {
+    assert_eq!(capped(0, 0, "one\ntwo\n").total_lines(), 2);
+}
