@@ -70,7 +70,7 @@ impl TreeView {
         system::ports(&self.pids())
     }
 
-    /// The tree's processes, parents first.
+    /// The tree's processes, parents first, without those that have ended.
     pub fn processes(&self) -> Vec<Process> {
         system::processes(&self.pids())
     }
