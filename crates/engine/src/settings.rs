@@ -100,3 +100,15 @@ pub enum Host {
     /// On a paired machine.
     Node,
 }
+
+impl Host {
+    /// Its name in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Sandbox => "sandbox",
+            Self::Gateway => "gateway",
+            Self::Node => "node",
+        }
+    }
+}

@@ -1,3 +1,27 @@
-//! The gateway of meanwhile: configuration, policy, routing and events.
+//! The gateway of meanwhile. It decides who may run what where, and owns the events; engines own the processes.
+//!
+//! This crate serves the `meanwhile` binary, and its items may change in any release. Programs embed
+//! `meanwhile-engine`.
 
+mod calls;
+mod client;
 pub mod config;
+mod directory;
+mod events;
+mod gateway;
+mod home;
+pub mod link;
+mod log;
+pub mod mcp;
+mod serve;
+mod status;
+
+pub use calls::TOOLS;
+pub use home::Home;
+pub use serve::{ServeOptions, serve};
+
+/// The version of this build.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The largest request, by any transport.
+pub const MAX_REQUEST_BYTES: usize = 16 << 20;

@@ -1,0 +1,238 @@
+//! The part of a result that is for programs.
+
+use meanwhile_proc::Survivor;
+use meanwhile_proc::evidence::{Process, Reading};
+use meanwhile_term::{Cursor, Highlight};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::Host;
+use crate::notice::Event;
+
+/// The fields of a result, or of one session in a listing. Those that do not apply are absent.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Details {
+    /// How the session stands, or else how the call went.
+    pub status: Status,
+    /// Why the call could not be done.
+    pub error: Option<String>,
+    /// What `process` knows the session by.
+    pub session_id: Option<String>,
+    /// Whose session it is, for a caller who sees every agent's.
+    pub agent: Option<String>,
+    /// Its title, or its command's verb and target.
+    pub name: Option<String>,
+    /// The start of its command.
+    pub command: Option<String>,
+    /// The folder that it started in.
+    pub cwd: Option<String>,
+    /// Where it runs.
+    pub host: Option<Host>,
+    /// On which node.
+    pub node: Option<String>,
+    /// Whether the link to its node is down.
+    pub unreachable: Option<bool>,
+    /// Its shell, as its own host numbers it.
+    pub pid: Option<u32>,
+    /// When it started, in milliseconds since 1970.
+    pub started_at: Option<u64>,
+    /// When it will be stopped.
+    pub timeout_at: Option<u64>,
+    /// When its shell ended.
+    pub ended_at: Option<u64>,
+    /// How long it has run.
+    pub runtime_ms: Option<u64>,
+
+    /// How long it ran.
+    pub duration_ms: Option<u64>,
+    /// Its shell's exit code.
+    pub exit_code: Option<i32>,
+    /// The signal that ended its shell.
+    pub exit_signal: Option<String>,
+    /// Why its shell ended.
+    pub exit_reason: Option<ExitReason>,
+    /// Whether that was its timeout.
+    pub timed_out: Option<bool>,
+    /// Whether all its processes are gone.
+    pub cleanup: Option<Cleanup>,
+    /// The processes that outlived its shell.
+    pub leftovers: Option<Vec<Survivor>>,
+
+    /// The output that the call asked for.
+    pub output: Option<String>,
+    /// The newest output.
+    pub tail: Option<String>,
+    /// Whether the output has a gap.
+    pub truncated: Option<bool>,
+    /// How much of the gap `log` can still show.
+    pub omitted_chars: Option<u64>,
+    /// How much of the gap is gone.
+    pub dropped_chars: Option<u64>,
+    /// How many lines it has printed.
+    pub total_lines: Option<u64>,
+    /// The `offset` of the next page.
+    pub next_offset: Option<u64>,
+    /// The lines that a search found.
+    pub matches: Option<Vec<FoundLine>>,
+    /// How many lines match in all.
+    pub total_matches: Option<u64>,
+
+    /// Whether input can be sent.
+    pub stdin_writable: Option<bool>,
+    /// The time since its last output.
+    pub idle_ms: Option<u64>,
+    /// Whether it has long been silent while it may be reading its input.
+    pub waiting_for_input: Option<bool>,
+    /// Whether it reads its input, as the kernel tells it.
+    pub input: Option<Reading>,
+    /// The line that the cursor is on.
+    pub prompt: Option<String>,
+    /// Whether what is typed now will not be shown.
+    pub secret: Option<bool>,
+    /// How much of this call's input was delivered.
+    pub bytes_written: Option<usize>,
+    /// How much input waits to be delivered.
+    pub bytes_queued: Option<usize>,
+
+    /// Why a wait ended.
+    pub woke_on: Option<WokeOn>,
+    /// The text that the pattern matched.
+    #[serde(rename = "match")]
+    pub matched: Option<String>,
+    /// The TCP ports that it listens on.
+    pub ports: Option<Vec<u16>>,
+    /// Its processes.
+    pub processes: Option<Vec<Process>>,
+
+    /// The rows of its terminal.
+    pub lines: Option<Vec<String>>,
+    /// Where the cursor is, from 0.
+    pub cursor: Option<Cursor>,
+    /// Whether a full-screen program has the terminal.
+    pub alternate_screen: Option<bool>,
+    /// The text that stands out.
+    pub highlighted: Option<Vec<Highlight>>,
+    /// The terminal's width.
+    pub cols: Option<u16>,
+    /// The terminal's height.
+    pub rows: Option<u16>,
+
+    /// The sessions of a listing, newest first.
+    pub sessions: Option<Vec<Details>>,
+    /// What happened since the agent's last result.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub events: Vec<Event>,
+    /// What was changed or ignored to make the call possible.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// The fields of tools that the engine does not know.
+    #[doc(hidden)]
+    #[serde(flatten)]
+    pub other: Map<String, Value>,
+}
+
+/// A line that matched.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FoundLine {
+    /// Its number, as `offset` counts.
+    pub line: u64,
+    /// Its text.
+    pub text: String,
+}
+
+/// How a session stands. It is fixed when the shell ends.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Status {
+    /// It has not ended.
+    Running,
+    /// The shell exited, with any code but 126 and 127.
+    #[default]
+    Completed,
+    /// It could not run, met a signal or its timeout, or was lost.
+    Failed,
+    /// It was stopped on request.
+    Killed,
+}
+
+/// Why a shell ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ExitReason {
+    /// It exited.
+    Exit,
+    /// A signal that was not part of a stop.
+    Signal,
+    /// Its timeout.
+    OverallTimeout,
+    /// It was stopped on request.
+    ManualCancel,
+    /// Whatever watched it went away.
+    Lost,
+}
+
+/// Whether all the processes of a session are gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Cleanup {
+    /// The kernel says so.
+    Confirmed,
+    /// Some still live.
+    Pending,
+    /// It could not be established.
+    Uncertain,
+}
+
+/// Why a wait ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum WokeOn {
+    /// The command ended.
+    Exit,
+    /// It wants input.
+    Input,
+    /// It has been silent.
+    Quiet,
+    /// It listens on a port.
+    Listening,
+    /// The pattern matched.
+    Pattern,
+    /// The agent has an event.
+    Event,
+    /// Time ran out.
+    Timeout,
+}
+
+impl Status {
+    /// Its name in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Completed => "completed",
+            Self::Failed => "failed",
+            Self::Killed => "killed",
+        }
+    }
+}
+
+impl Details {
+    /// How the session ended, in words that follow its name: "exited with code 1".
+    pub fn ending(&self) -> Option<String> {
+        let signal = self.exit_signal.as_deref().unwrap_or("a signal");
+        Some(match self.exit_reason? {
+            ExitReason::Exit => format!("exited with code {}", self.exit_code.unwrap_or_default()),
+            ExitReason::Signal => format!("was killed by {signal}"),
+            ExitReason::OverallTimeout => "timed out and was stopped".into(),
+            ExitReason::ManualCancel => "was stopped on request".into(),
+            ExitReason::Lost => "was lost".into(),
+        })
+    }
+}

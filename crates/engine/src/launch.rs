@@ -1,0 +1,103 @@
+//! Turns a job and its caller into what the kernel is asked to start: a shell, a folder and an environment.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use meanwhile_proc::{Io, Launch};
+
+use crate::Refusal;
+use crate::caller::Caller;
+use crate::job::Job;
+
+const POSIX_SHELLS: [&str; 8] = ["bash", "sh", "dash", "ash", "zsh", "ksh", "mksh", "yash"];
+
+/// Searched for a shell after `PATH`, and in its place when there is none.
+const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+/// Git appends the file's name, which `:` ignores.
+const NO_EDITOR: &str = "echo 'meanwhile: there is no editor without a pty, so the text was left as it is' >&2; :";
+
+pub(crate) fn prepare(job: &Job, caller: &Caller, io: Io) -> Result<Launch, Refusal> {
+    let shell = shell(caller)?;
+    let flags = match shell.file_name().and_then(OsStr::to_str) {
+        Some("bash") => vec!["--noprofile", "--norc"],
+        Some("zsh") => vec!["-f"],
+        _ => Vec::new(),
+    };
+    Ok(Launch {
+        shell,
+        flags,
+        command: job.request.command.clone(),
+        env: environment(job, caller, matches!(io, Io::Terminal { .. })),
+        cwd: workdir(job.request.workdir.as_deref(), caller)?,
+        umask: caller.umask,
+        descriptor_limit: caller.descriptor_limit,
+        grace: Duration::from_millis(job.settings.kill_grace_ms),
+        io,
+    })
+}
+
+fn shell(caller: &Caller) -> Result<PathBuf, Refusal> {
+    let runs =
+        |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
+    let folders = || {
+        let lists = caller.var("PATH").into_iter().chain([OsStr::new(SYSTEM_PATH)]);
+        lists.flat_map(std::env::split_paths).filter(|folder| folder.is_absolute())
+    };
+    let is_posix = |path: &&Path| POSIX_SHELLS.iter().any(|name| path.ends_with(name));
+    let chosen = caller.var("SHELL").map(Path::new).filter(is_posix);
+    let mut candidates = chosen.into_iter().chain(["bash", "sh"].map(Path::new));
+    candidates
+        .find_map(|name| folders().map(|folder| folder.join(name)).find(runs))
+        .ok_or_else(|| Refusal::new("Neither bash nor sh was found, so nothing ran. Set SHELL to a POSIX shell."))
+}
+
+fn workdir(asked: Option<&str>, caller: &Caller) -> Result<PathBuf, Refusal> {
+    let asked = asked.map(|path| caller.expand(Path::new(path)));
+    let folder = match (asked, caller.cwd.as_deref().map(Path::new)) {
+        (Some(asked), Some(cwd)) => cwd.join(asked),
+        (Some(asked), None) if asked.is_absolute() => asked,
+        (None, Some(cwd)) => cwd.to_owned(),
+        (_, None) => return Err(Refusal::new("The caller's directory no longer exists. Give an absolute `workdir`.")),
+    };
+    let problem = match folder.canonicalize() {
+        Ok(real) if real.is_dir() => return Ok(real),
+        Ok(_) => "is not a directory".into(),
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => "does not exist".into(),
+        Err(error) => format!("cannot be entered ({error})"),
+    };
+    Err(Refusal::new(format!("The directory {folder:?} {problem}, so nothing ran. Give another `workdir`.")))
+}
+
+fn environment(job: &Job, caller: &Caller, on_terminal: bool) -> Vec<(OsString, OsString)> {
+    let withheld = |name: &OsStr| {
+        let name = name.to_str().unwrap_or_default();
+        // Credentials, a start-up file, and what would contradict the terminal that the command has or lacks.
+        let of_terminal: &[&str] = if on_terminal { &["COLUMNS", "LINES"] } else { &["GIT_SEQUENCE_EDITOR"] };
+        ["MEANWHILE_TOKEN", "BASH_ENV"].contains(&name)
+            || name.starts_with("CLAUDE_CODE_MESSAGING_")
+            || of_terminal.contains(&name)
+    };
+    let inherited = caller.env.iter().filter(|(name, _)| !withheld(name));
+    let mut env: BTreeMap<&OsStr, &OsStr> = inherited.map(|(name, value)| (&**name, &**value)).collect();
+
+    let for_terminal = if on_terminal { ("TERM", "xterm-256color") } else { ("GIT_EDITOR", NO_EDITOR) };
+    let defaults = [("PAGER", "cat"), ("GIT_PAGER", "cat"), ("PYTHONUNBUFFERED", "1"), for_terminal];
+    let asked = job.request.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+    let added = defaults.into_iter().chain(asked).chain([("OPENCLAW_SHELL", "exec")]);
+    env.extend(added.map(|(name, value)| (OsStr::new(name), OsStr::new(value))));
+
+    let mut path = OsString::new();
+    for folder in &job.settings.path_prepend {
+        path.push(caller.expand(folder));
+        path.push(":");
+    }
+    if !path.is_empty() {
+        path.push(env.get(OsStr::new("PATH")).filter(|path| !path.is_empty()).unwrap_or(&OsStr::new(SYSTEM_PATH)));
+        env.insert(OsStr::new("PATH"), &path);
+    }
+    env.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+}

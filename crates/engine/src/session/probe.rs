@@ -1,0 +1,191 @@
+//! Whether a session is reading its input, kept up to date from the kernel's evidence at little cost.
+//!
+//! A verdict holds until the next output or input. Probes start when those go quiet, and grow rarer while they stay so.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use meanwhile_proc::TreeView;
+use meanwhile_proc::evidence::Reading;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+use super::{Life, Session, State};
+use crate::notice::{Notice, Shelf};
+
+/// The silence before the first probe. A program reads within this time of printing its prompt.
+const SETTLE: Duration = Duration::from_millis(10);
+
+/// Between the two probes that must agree before a tree counts as blocked.
+const CONFIRM: Duration = Duration::from_millis(5);
+
+/// The longest pause between probes while a call waits, and while none does.
+const MAX_PAUSE_WAITED_ON: Duration = Duration::from_millis(400);
+const MAX_PAUSE: Duration = Duration::from_secs(60);
+
+/// After this silence, a line read without echo is a password prompt, even where the kernel does not tell.
+const SECRET_SILENCE: Duration = Duration::from_millis(250);
+
+/// Reading another process's memory can hang behind its page faults.
+const MAX_LOOK: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy)]
+pub(super) struct Verdict {
+    reading: Reading,
+    /// When it was last found true, unless there has been output or input since.
+    checked: Option<Instant>,
+    /// The tree's activity at that time. While that stays the same, no thread has run.
+    activity: Option<u64>,
+    /// Whether a result has shown this prompt, and whether an event has.
+    pub shown: bool,
+    announced: bool,
+}
+
+impl Default for Verdict {
+    fn default() -> Self {
+        Self { reading: Reading::None, checked: None, activity: None, shown: false, announced: false }
+    }
+}
+
+impl State {
+    /// What is known of its input now. Only a current verdict can say that it is blocked.
+    pub fn reading(&self) -> Reading {
+        match self.verdict.reading {
+            _ if self.stdin.input().is_none() => Reading::None,
+            Reading::Blocked if self.verdict.checked.is_none() => Reading::Accepting,
+            reading => reading,
+        }
+    }
+
+    /// Whether the verdict was last found true at or after this time.
+    pub fn checked_since(&self, time: Instant) -> bool {
+        self.verdict.checked.is_some_and(|checked| checked >= time)
+    }
+
+    /// Whether what is known of its processes may have changed unseen since this time.
+    pub fn is_stale(&self, since: Instant) -> bool {
+        let silent = self.stdin.input().is_some() && self.last_activity < since;
+        (silent && !self.checked_since(since)) || matches!(self.life, Life::Lingering(..))
+    }
+
+    /// Records that the owner has been shown the prompt, if there is one.
+    pub fn mark_prompt_shown(&mut self) {
+        self.verdict.shown |= self.reading() == Reading::Blocked;
+    }
+}
+
+impl Session {
+    /// Ends the current verdict, because of output or input.
+    pub(super) fn note_activity(&self, state: &mut State) {
+        state.last_activity = Instant::now();
+        if state.verdict.checked.is_some() {
+            state.verdict = Verdict { reading: state.verdict.reading, ..Verdict::default() };
+            self.stir.notify_one();
+        }
+    }
+
+    pub(super) async fn keep_probing(self: Arc<Self>) {
+        let mut pause = SETTLE;
+        while self.lock().stdin.input().is_some() {
+            let quiet_at = self.lock().last_activity + SETTLE;
+            if quiet_at > Instant::now() {
+                pause = SETTLE;
+                sleep_until(quiet_at).await;
+                continue;
+            }
+            self.probe().await;
+            pause = match &*self.lock() {
+                // Only a signal could change that without output or input.
+                state if state.reading() == Reading::Blocked => MAX_PAUSE,
+                state if state.waiters > 0 => pause.mul_f32(1.5).min(MAX_PAUSE_WAITED_ON),
+                _ => pause.mul_f32(1.5).min(MAX_PAUSE),
+            };
+            if timeout(pause, self.stir.notified()).await.is_ok() {
+                pause = SETTLE;
+            }
+        }
+    }
+
+    /// Brings what a result will say of its processes up to date, unless it is plainly busy.
+    pub async fn freshen(&self) {
+        let (quiet_at, may_be_prompting, leftovers_of) = {
+            let state = self.lock();
+            let unread = state.stdin.input().is_some() && state.reading() == Reading::None;
+            let leftovers_of = state.view().filter(|_| matches!(state.life, Life::Lingering(..)));
+            (state.last_activity + SETTLE, unread && !state.transcript.unfinished_line().is_empty(), leftovers_of)
+        };
+        if let Some(found) = look(leftovers_of, TreeView::survivors).await
+            && let Life::Lingering(_, leftovers) = &mut self.lock().life
+        {
+            *leftovers = found;
+        }
+        if may_be_prompting && quiet_at > Instant::now() {
+            sleep_until(quiet_at).await;
+        }
+        if quiet_at <= Instant::now() {
+            self.probe().await;
+        }
+    }
+
+    pub(super) async fn probe(&self) {
+        let began = Instant::now();
+        let (view, stdin, known) = {
+            let state = self.lock();
+            let (Some(view), Some(input)) = (state.view(), state.stdin.input()) else { return };
+            (view, input.identity(), state.verdict)
+        };
+        let mut activity = view.activity();
+        let read =
+            || async { look(Some(view.clone()), move |view| view.reading(stdin)).await.unwrap_or(Reading::Unknown) };
+        let mut reading = known.reading;
+        if activity.is_none() || activity != known.activity {
+            reading = read().await;
+            if reading == Reading::Blocked {
+                sleep(CONFIRM).await;
+                if read().await != Reading::Blocked || view.activity() != activity {
+                    (reading, activity) = (Reading::Accepting, None);
+                }
+            }
+        }
+
+        let mut state = self.lock();
+        if state.last_activity > began || state.checked_since(began) {
+            return;
+        }
+        if reading == Reading::Unknown {
+            activity = None;
+            if state.last_activity.elapsed() >= SECRET_SILENCE && state.stdin.is_secret() {
+                reading = Reading::Blocked;
+            }
+        }
+        if reading == Reading::Blocked && !state.stdin.is_taken() {
+            (reading, activity) = (Reading::Accepting, None);
+        }
+        state.verdict = Verdict { reading, activity, checked: Some(began), ..state.verdict };
+        self.announce_prompt(&mut state);
+        drop(state);
+        self.changed.notify_waiters();
+    }
+
+    /// Raises an event for a prompt that the owner has not seen.
+    fn announce_prompt(&self, state: &mut State) {
+        let unseen = state.reading() == Reading::Blocked && !state.verdict.shown && !state.verdict.announced;
+        if unseen && state.shelf == Shelf::Background {
+            state.verdict.announced = true;
+            (self.listener)(Notice::Event(self.input_event(state).into()));
+        }
+    }
+
+    /// Asks the kernel about its processes, if it has any.
+    pub async fn look<T: Send + 'static>(&self, ask: impl FnOnce(&TreeView) -> T + Send + 'static) -> Option<T> {
+        let view = self.lock().view();
+        look(view, ask).await
+    }
+}
+
+async fn look<T: Send + 'static>(
+    view: Option<TreeView>,
+    ask: impl FnOnce(&TreeView) -> T + Send + 'static,
+) -> Option<T> {
+    let view = view?;
+    timeout(MAX_LOOK, tokio::task::spawn_blocking(move || ask(&view))).await.ok()?.ok()
+}

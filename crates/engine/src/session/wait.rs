@@ -1,0 +1,204 @@
+//! The one wait, which `exec`, `poll`, `wait` and the input actions share. It consumes nothing, so it is safe to cancel.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use meanwhile_proc::TreeView;
+use meanwhile_proc::evidence::Reading;
+use meanwhile_term::{Pattern, Since, WatchId};
+use tokio::time::{Instant, timeout_at};
+
+use super::{Session, State};
+use crate::{Condition, Details, Refusal, WokeOn};
+
+/// The silence after which a program that watches its input among other things is taken to want some.
+const ACCEPTING_SILENCE: Duration = Duration::from_millis(250);
+
+/// The same for an `exec` that did not ask: long enough not to interrupt a program that merely listens for keys.
+const UNASKED_SILENCE: Duration = Duration::from_secs(1);
+
+/// The kernel does not announce a new listening socket, so it has to be looked for.
+const PORT_INTERVAL: Duration = Duration::from_millis(30);
+
+/// What a wait is for, beside the exit and a new prompt.
+pub(crate) enum Goal {
+    /// Anything that `poll` could give. A prompt alone does not end this one.
+    Output,
+    Exit,
+    Input,
+    /// What looks like a prompt, though the program also waits for other things.
+    LikelyPrompt,
+    Quiet(Duration),
+    Listening(Option<u16>),
+    Pattern(Pattern),
+}
+
+/// Why a wait ended.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Woke {
+    Output,
+    Exit,
+    Input,
+    Quiet,
+    Listening(Vec<u16>),
+    Pattern(String),
+    Timeout,
+}
+
+/// A wait that has begun to count what happens.
+pub(crate) struct Waiter {
+    session: Arc<Session>,
+    goal: Goal,
+    watch: Option<WatchId>,
+    began: Instant,
+    /// Whether the shell had ended before, so that the wait is for its leftovers.
+    after_exit: bool,
+}
+
+enum Check {
+    Done(Woke),
+    /// Not yet, but time alone could change that at this moment.
+    Again(Option<Instant>),
+}
+
+impl Goal {
+    pub fn new(condition: &Condition) -> Result<Self, Refusal> {
+        Ok(match condition {
+            Condition::Exit => Self::Exit,
+            Condition::Input => Self::Input,
+            Condition::Quiet(ms) => Self::Quiet(Duration::from_millis(*ms)),
+            Condition::Listening(port) => Self::Listening(*port),
+            Condition::Pattern(source) => Self::Pattern(crate::verbs::pattern(source)?),
+        })
+    }
+}
+
+impl Woke {
+    pub fn describe(&self, details: &mut Details) {
+        details.woke_on = match self {
+            Self::Output => None,
+            Self::Exit => Some(WokeOn::Exit),
+            Self::Input => Some(WokeOn::Input),
+            Self::Quiet => Some(WokeOn::Quiet),
+            Self::Timeout => Some(WokeOn::Timeout),
+            Self::Listening(ports) => {
+                details.ports = Some(ports.clone());
+                Some(WokeOn::Listening)
+            }
+            Self::Pattern(text) => {
+                details.matched = Some(text.clone());
+                Some(WokeOn::Pattern)
+            }
+        };
+    }
+}
+
+impl Waiter {
+    pub fn new(session: &Arc<Session>, state: &mut State, goal: Goal, since: Since) -> Self {
+        let watch = if let Goal::Pattern(pattern) = &goal {
+            Some(state.transcript.watch(pattern.clone(), since))
+        } else {
+            None
+        };
+        if !matches!(goal, Goal::Output) {
+            state.waiters += 1;
+            session.stir.notify_one();
+        }
+        Self { session: session.clone(), goal, watch, began: Instant::now(), after_exit: state.life.has_ended() }
+    }
+
+    pub async fn until(&self, deadline: Instant) -> Woke {
+        let session = &self.session;
+        let mut next_port_check = self.began;
+        loop {
+            let changed = session.changed.notified();
+            let mut next = deadline;
+            if let Goal::Listening(wanted) = self.goal {
+                if next_port_check <= Instant::now() {
+                    let ports = session.look(TreeView::ports).await.unwrap_or_default();
+                    if ports.iter().any(|port| wanted.is_none_or(|wanted| wanted == *port)) {
+                        return Woke::Listening(ports);
+                    }
+                    next_port_check = Instant::now() + PORT_INTERVAL;
+                }
+                next = next.min(next_port_check);
+            }
+            let check = self.check(&session.lock());
+            match check {
+                Check::Done(woke) => return woke,
+                Check::Again(_) if deadline <= Instant::now() => return Woke::Timeout,
+                Check::Again(time) => next = time.map_or(next, |time| next.min(time)),
+            }
+            if timeout_at(next, changed).await.is_err() && matches!(self.goal, Goal::Input | Goal::LikelyPrompt) {
+                session.probe().await;
+            }
+        }
+    }
+
+    fn check(&self, state: &State) -> Check {
+        let own = self.check_goal(state);
+        let outlasts_exit = self.after_exit && !matches!(self.goal, Goal::Exit) && !state.life.is_finished();
+        let new_prompt = state.reading() == Reading::Blocked && state.checked_since(self.began) && !state.verdict.shown;
+        match own {
+            Check::Done(Woke::Pattern(_)) => own,
+            _ if state.life.has_ended() && !outlasts_exit => Check::Done(Woke::Exit),
+            Check::Again(_) if new_prompt && !matches!(self.goal, Goal::Output) => Check::Done(Woke::Input),
+            _ => own,
+        }
+    }
+
+    fn check_goal(&self, state: &State) -> Check {
+        let done_if = |met: bool, woke| if met { Check::Done(woke) } else { Check::Again(None) };
+        match &self.goal {
+            Goal::Exit | Goal::Listening(_) => Check::Again(None),
+            Goal::Output => done_if(state.transcript.has_unpolled() || state.display.has_news(), Woke::Output),
+            Goal::Pattern(_) => match self.watch.and_then(|watch| state.transcript.matched(watch)) {
+                Some(text) => Check::Done(Woke::Pattern(text.into())),
+                None => Check::Again(None),
+            },
+            Goal::Quiet(silence) => match state.last_activity + *silence {
+                quiet_at if quiet_at <= Instant::now() => Check::Done(Woke::Quiet),
+                quiet_at => Check::Again(Some(quiet_at)),
+            },
+            Goal::Input if state.reading() == Reading::Blocked && state.checked_since(self.began) => {
+                Check::Done(Woke::Input)
+            }
+            Goal::Input => self.check_accepting(state, ACCEPTING_SILENCE),
+            Goal::LikelyPrompt if state.reading() == Reading::Accepting && state.invites_typing() => {
+                self.check_accepting(state, UNASKED_SILENCE)
+            }
+            Goal::LikelyPrompt => Check::Again(None),
+        }
+    }
+
+    /// Done if it was still accepting input, with none left to read, after this much silence.
+    fn check_accepting(&self, state: &State, silence: Duration) -> Check {
+        let quiet_at = self.began.max(state.last_activity + silence);
+        match state.reading() {
+            Reading::Accepting if state.checked_since(quiet_at) && state.stdin.is_taken() => Check::Done(Woke::Input),
+            Reading::Accepting if quiet_at > Instant::now() => Check::Again(Some(quiet_at)),
+            _ => Check::Again(None),
+        }
+    }
+}
+
+impl Drop for Waiter {
+    fn drop(&mut self) {
+        let mut state = self.session.lock();
+        if let Some(watch) = self.watch {
+            state.transcript.unwatch(watch);
+        }
+        if !matches!(self.goal, Goal::Output) {
+            state.waiters -= 1;
+        }
+    }
+}
+
+impl State {
+    fn invites_typing(&self) -> bool {
+        match self.display.terminal() {
+            Some(terminal) => terminal.alternate_screen() || terminal.cursor_after_text(),
+            None => !self.transcript.unfinished_line().is_empty(),
+        }
+    }
+}

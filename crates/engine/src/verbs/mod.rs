@@ -1,0 +1,70 @@
+//! What each call does to a session, and what it answers. One file for each verb or family of verbs.
+
+mod exec;
+mod kill;
+mod list;
+mod log;
+mod look;
+mod poll;
+mod send;
+
+use std::sync::Arc;
+
+use meanwhile_term::{Excerpt, Pattern};
+
+pub(crate) use self::exec::exec;
+pub(crate) use self::list::summaries;
+pub use self::list::{listing, unknown_session};
+use crate::registry::Registry;
+use crate::session::{Session, State};
+use crate::{Action, ProcessRequest, Refusal, Reply};
+
+pub(crate) async fn act(
+    registry: &Arc<Registry>,
+    session: &Arc<Session>,
+    request: &ProcessRequest,
+) -> Result<Reply, Refusal> {
+    match &request.action {
+        Action::List => Ok(listing(summaries(vec![session.clone()]).await)),
+        Action::Poll(timeout_ms) => Ok(poll::poll(session, request, *timeout_ms).await),
+        Action::Wait(wait) => poll::wait(session, request, wait).await,
+        Action::Watch(source) => poll::watch(session, source),
+        Action::Log(lines) => log::log(session, request, lines).await,
+        Action::Send(input, wait) => send::send(session, request, input, wait.as_ref()).await,
+        Action::Kill => kill::kill(session).await,
+        Action::Signal(signal) => kill::signal(session, *signal),
+        Action::Clear => kill::clear(registry, session),
+        Action::Remove => Ok(kill::remove(registry, session)),
+        Action::Screen => look::screen(session, request).await,
+        Action::Resize(cols, rows) => look::resize(session, *cols, *rows),
+        Action::Inspect => Ok(look::inspect(session).await),
+    }
+}
+
+pub(crate) fn pattern(source: &str) -> Result<Pattern, Refusal> {
+    Pattern::new(source).map_err(|error| Refusal::new(format!("`pattern`: {error}")))
+}
+
+/// Refuses an action that needs a process.
+fn require_live(session: &Session, state: &State) -> Result<(), Refusal> {
+    if !state.life.is_finished() {
+        return Ok(());
+    }
+    let (id, ending) = (&session.facts.id, session.details(state).ending().unwrap_or_default());
+    Err(Refusal::new(format!("Session {id} has already ended: it {ending}. The action log shows its output.")))
+}
+
+/// Makes output the body of a result, and accounts for its gaps.
+fn show_output(reply: &mut Reply, state: &State, excerpt: Excerpt) {
+    let Excerpt { text, omitted_chars, dropped_chars } = excerpt;
+    if state.transcript.looks_binary() && !text.is_empty() {
+        reply.notes.push("The output looks binary. Send it to a file, or through xxd or base64.".into());
+    }
+    let details = &mut reply.details;
+    details.truncated = Some(omitted_chars + dropped_chars > 0);
+    if details.truncated == Some(true) {
+        (details.omitted_chars, details.dropped_chars) = (Some(omitted_chars), Some(dropped_chars));
+    }
+    details.output = Some(text.clone());
+    reply.body = text;
+}

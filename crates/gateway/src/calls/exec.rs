@@ -1,0 +1,60 @@
+//! `exec`: settles what a command gets and where it runs, then hands it to an engine.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use meanwhile_engine::hosting::{Job, Shelf, Wake};
+use meanwhile_engine::{ExecRequest, Host, Refusal, Reply};
+
+use super::Policy;
+use super::route::route;
+use crate::client::Client;
+use crate::gateway::Gateway;
+
+impl Gateway {
+    pub(crate) async fn exec(
+        self: &Arc<Self>,
+        client: &Client,
+        policy: &Policy,
+        mut request: ExecRequest,
+    ) -> Result<Reply, Refusal> {
+        request.host = route(policy, &request)?;
+        let variable =
+            |name: &str| Some(client.caller.var(name).or(self.own.var(name))?.to_string_lossy().into_owned());
+        let (settings, warnings) = policy.agent.settings(variable);
+        // A broken file is an emergency, and is repeated. The rest is said once.
+        request.warnings.extend(policy.loaded.problem.clone());
+        if client.warned_of.swap(policy.loaded.revision, Ordering::Relaxed) != policy.loaded.revision {
+            request.warnings.extend(policy.loaded.config.warnings().iter().cloned().chain(warnings));
+        }
+        let wake = if policy.hidden_by("process").is_some() { Wake::Never } else { Wake::OnRequest };
+        let id = self.directory.lock().issue_id();
+        let job = Job { id, owner: client.agent.clone(), request, settings, wake };
+        match job.request.host {
+            Host::Gateway | Host::Auto => Ok(self.run_here(client, job).await),
+            Host::Sandbox | Host::Node => Err(Refusal::new("Nothing ran: this version has no sandboxes or nodes.")),
+        }
+    }
+
+    async fn run_here(&self, client: &Client, job: Job) -> Reply {
+        self.directory.lock().admit(&job, client);
+        let _admitted = Admitted { gateway: self, id: job.id.clone() };
+        self.engine.run(job, &client.caller).await
+    }
+}
+
+/// Takes a job out of the directory again if its call ends without a session having started.
+struct Admitted<'a> {
+    gateway: &'a Gateway,
+    id: String,
+}
+
+impl Drop for Admitted<'_> {
+    fn drop(&mut self) {
+        let mut directory = self.gateway.directory.lock();
+        if directory.get(&self.id).is_some_and(|entry| entry.standing.shelf == Shelf::Foreground) {
+            directory.forget(&self.id);
+            self.gateway.changed.notify_waiters();
+        }
+    }
+}

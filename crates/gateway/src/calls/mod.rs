@@ -1,0 +1,110 @@
+//! A tool call, from any front end: the policy before it, and the events that leave with its result.
+
+mod catalogue;
+mod exec;
+mod process;
+mod route;
+mod wait_any;
+
+use std::sync::Arc;
+
+use meanwhile_engine::hosting::{EventKind, Shelf, count, label};
+use meanwhile_engine::{Details, ExecRequest, ProcessRequest, Reading, Refusal, Reply};
+use serde_json::Value;
+
+pub use self::catalogue::TOOLS;
+pub(crate) use self::catalogue::{catalogue, hidden_tools};
+use crate::client::{Client, MAIN, configured_as};
+use crate::config::{Agent, Loaded, Sandbox};
+use crate::gateway::Gateway;
+
+/// The configuration as it holds for one agent at one moment.
+pub(crate) struct Policy {
+    pub loaded: Loaded,
+    pub agent: Arc<Agent>,
+    is_main: bool,
+}
+
+impl Policy {
+    pub fn sandbox(&self) -> Option<&Sandbox> {
+        self.agent.sandbox(self.is_main)
+    }
+
+    /// The key that hides a tool.
+    pub fn hidden_by(&self, tool: &str) -> Option<String> {
+        self.agent.hidden_by(tool, self.sandbox().is_some())
+    }
+
+    pub fn allow(&self, tool: &str) -> Result<(), Refusal> {
+        match self.hidden_by(tool) {
+            Some(key) => {
+                Err(Refusal::new(format!("This agent may not use {tool}: {key} in the configuration hides it.")))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+impl Gateway {
+    pub fn policy(&self, agent: &str) -> Policy {
+        let (loaded, entry) = (self.config.current(), configured_as(agent));
+        Policy { agent: loaded.config.agent(entry), loaded, is_main: entry == MAIN }
+    }
+
+    /// Makes a call. Dropping the future cancels it.
+    pub async fn call(self: &Arc<Self>, client: &Client, tool: &str, arguments: Value) -> Reply {
+        let mut reply = self.dispatch(client, tool, arguments).await.unwrap_or_else(Reply::from);
+        self.withdraw_reported(client, &reply.details);
+        self.append_events(client, &mut reply);
+        reply
+    }
+
+    async fn dispatch(self: &Arc<Self>, client: &Client, tool: &str, arguments: Value) -> Result<Reply, Refusal> {
+        let policy = self.policy(&client.agent);
+        match tool {
+            "exec" => {
+                policy.allow(tool)?;
+                self.exec(client, &policy, ExecRequest::from_json(arguments)?).await
+            }
+            "process" => {
+                policy.allow(tool)?;
+                self.process(client, ProcessRequest::from_json(arguments)?).await
+            }
+            _ => {
+                let names: Vec<_> = TOOLS.iter().map(|tool| tool.name).collect();
+                Err(Refusal::new(format!("Unknown tool {:?}. The tools are {}.", label(tool, 60), names.join(", "))))
+            }
+        }
+    }
+
+    /// Withdraws the events that would only repeat what this result says of its session.
+    fn withdraw_reported(&self, client: &Client, details: &Details) {
+        let Some(id) = details.session_id.as_deref() else { return };
+        let ended = details.exit_reason.is_some();
+        match self.directory.lock().get_mut(id) {
+            Some(entry) if entry.owner != client.agent => return,
+            Some(entry) => entry.end_reported |= ended,
+            None => {}
+        }
+        let prompt_is_known = details.input == Some(Reading::Blocked) || details.bytes_written.is_some();
+        self.events.withdraw(&client.agent, |event| {
+            (ended && event.is(EventKind::Exit, id)) || (prompt_is_known && event.is(EventKind::Input, id))
+        });
+    }
+
+    fn append_events(&self, client: &Client, reply: &mut Reply) {
+        let (mut events, waiting) = self.events.take(client);
+        let mut directory = self.directory.lock();
+        for event in &mut events {
+            let Some(id) = event.session_id.as_deref() else { continue };
+            match directory.get_mut(id).filter(|entry| entry.standing.shelf != Shelf::Removed) {
+                Some(entry) => entry.end_reported |= event.kind == EventKind::Exit,
+                None => event.text += "\nThe session's log is gone.",
+            }
+        }
+        if waiting > 0 {
+            reply.notes.push(format!("{} will come with the next result.", count(waiting, "more event")));
+        }
+        reply.details.events = events;
+    }
+}

@@ -1,0 +1,67 @@
+//! `wait` with no session: until the agent's next event or exit.
+
+use std::time::Duration;
+
+use meanwhile_engine::hosting::{Event, EventKind, Shelf, count};
+use meanwhile_engine::{Details, Reply, WokeOn};
+use tokio::time::{Instant, timeout_at};
+
+use crate::client::Client;
+use crate::directory::Entry;
+use crate::gateway::Gateway;
+
+impl Gateway {
+    pub(super) async fn wait_for_any(&self, client: &Client, timeout_ms: u64) -> Reply {
+        let deadline = Instant::now() + Duration::from_millis(timeout_ms);
+        loop {
+            let changed = self.changed.notified();
+            let mut reply = self.take_endings(client);
+            let live = self.live_sessions(client);
+            let woke_on = if self.events.has_any_for(client) {
+                WokeOn::Event
+            } else if reply.details.sessions.is_some() || live == 0 {
+                WokeOn::Exit
+            } else if Instant::now() >= deadline {
+                reply.notes.push("The wait ran out.".into());
+                WokeOn::Timeout
+            } else {
+                let _ = timeout_at(deadline, changed).await;
+                continue;
+            };
+            reply.details.woke_on = Some(woke_on);
+            reply.notes.push(if live == 0 {
+                "Nothing is running.".into()
+            } else {
+                format!("{} still live.", count(live, "session"))
+            });
+            return reply;
+        }
+    }
+
+    fn live_sessions(&self, client: &Client) -> u64 {
+        let is_live = |entry: &&Entry| entry.owner == client.agent && entry.is_listed() && entry.standing.is_live();
+        self.directory.lock().all().filter(is_live).count() as u64
+    }
+
+    /// The ends that no result has reported, so that one between two waits is not missed.
+    fn take_endings(&self, client: &Client) -> Reply {
+        let (mut lines, mut sessions) = (Vec::new(), Vec::new());
+        let (queued, _) = self.events.follow(client);
+        for entry in self.directory.lock().all_mut() {
+            let is_news = entry.standing.shelf == Shelf::Background && entry.has_ended() && !entry.end_reported;
+            if !is_news || entry.owner != client.agent || !self.events.is_for(entry.connection, client) {
+                continue;
+            }
+            entry.end_reported = true;
+            let details = &entry.standing.details;
+            if !queued.iter().any(|(_, event)| event.is(EventKind::Exit, entry.id())) {
+                let ending = format!("{}.", details.ending().unwrap_or_default());
+                lines.push(Event::about(details, EventKind::Exit, &ending).text);
+            }
+            sessions.push(details.clone());
+        }
+        let mut details = Details::default();
+        details.sessions = (!sessions.is_empty()).then_some(sessions);
+        Reply::saying(lines.join("\n"), details)
+    }
+}

@@ -1,0 +1,49 @@
+//! Who is calling.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use meanwhile_engine::Refusal;
+use meanwhile_engine::hosting::Caller;
+
+/// The agent of a caller that names none.
+pub(crate) const MAIN: &str = "main";
+
+/// Long enough for `main@` and any path.
+const MAX_AGENT_BYTES: usize = 4200;
+
+/// A caller that has been let in.
+pub(crate) struct Client {
+    /// Whose sessions, events and jobs it has.
+    pub agent: String,
+    /// Whether it also sees, feeds and stops other agents' sessions.
+    pub overseer: bool,
+    /// Its connection, which gets the events of the commands that it starts for as long as it lasts.
+    pub connection: Option<u64>,
+    pub caller: Arc<Caller>,
+    /// The revision of the configuration whose warnings it has been given.
+    pub warned_of: AtomicU64,
+}
+
+impl Client {
+    pub fn new(agent: String, caller: Arc<Caller>) -> Result<Self, Refusal> {
+        check_agent(&agent)?;
+        Ok(Self { agent, overseer: false, connection: None, caller, warned_of: u64::MAX.into() })
+    }
+
+    pub fn may_see(&self, owner: &str) -> bool {
+        self.overseer || self.agent == owner
+    }
+}
+
+pub(crate) fn check_agent(agent: &str) -> Result<(), Refusal> {
+    if agent.trim().is_empty() || agent.len() > MAX_AGENT_BYTES || agent.contains(char::is_control) {
+        return Err(Refusal::new("An agent's id must be one short line of text, such as `builder`."));
+    }
+    Ok(())
+}
+
+/// The entry in the configuration that holds for an agent: `main@DIR` is configured as `main`.
+pub(crate) fn configured_as(agent: &str) -> &str {
+    if agent.starts_with("main@") { MAIN } else { agent }
+}

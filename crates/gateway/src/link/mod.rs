@@ -1,0 +1,92 @@
+//! The link between meanwhile's own clients and the gateway: lines of JSON on its Unix socket.
+//!
+//! Many calls share one connection, each with its own id. The caller's surroundings are sent once, and the end of the
+//! connection cancels its calls and frees its events. A client of any version must be able to say `Hello`, `Status`
+//! and `Stop`, so those never change.
+
+mod client;
+mod server;
+mod start;
+
+use std::path::PathBuf;
+
+use meanwhile_engine::hosting::Caller;
+use meanwhile_engine::{Details, Reply};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use self::client::{Answers, Link};
+pub(crate) use self::server::serve;
+pub use self::start::Connector;
+
+/// Room for a request and its envelope.
+const MAX_LINE_BYTES: usize = crate::MAX_REQUEST_BYTES + (64 << 10);
+
+/// Calls at once on one connection.
+const MAX_OPEN_ASKS: usize = 4096;
+
+#[derive(Serialize, Deserialize)]
+struct Ask<T> {
+    id: u64,
+    op: T,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Answer {
+    id: u64,
+    /// Whether further answers follow.
+    more: bool,
+    reply: Reply,
+}
+
+/// What a client can ask.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Op {
+    /// Introduces the client. It comes first.
+    Hello(Box<Hello>),
+    /// Gives up the ask with the same id.
+    Cancel,
+    /// The gateway's state.
+    Status,
+    /// Stops the gateway, and answers when its trees are gone.
+    Stop,
+    /// The agent's tool definitions.
+    Tools,
+    /// A tool call.
+    Call {
+        /// The tool's name.
+        tool: String,
+        /// Its arguments, unchecked.
+        arguments: Value,
+    },
+    /// The queued events, an answer each, then an empty answer.
+    Events {
+        /// Whether to go on with new events and heartbeats.
+        follow: bool,
+    },
+}
+
+/// Who a client is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hello {
+    version: String,
+    /// Absent for a person at the command line.
+    agent: Option<String>,
+    config: Option<PathBuf>,
+    token: Option<String>,
+    caller: Caller,
+    /// Whether it would start a gateway, should this one leave.
+    can_start: bool,
+}
+
+/// The answer to something other than a tool call: text for a person, and an object for `--json`.
+pub fn report(text: impl Into<String>, fields: Value) -> Reply {
+    let mut details = Details::default();
+    details.other.insert("report".into(), fields);
+    Reply::saying(text, details)
+}
+
+/// The object of a [`report`].
+pub fn reported(reply: &Reply) -> &Value {
+    reply.details.other.get("report").unwrap_or(&Value::Null)
+}

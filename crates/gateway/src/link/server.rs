@@ -1,0 +1,189 @@
+//! The gateway's end of a link.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use meanwhile_engine::hosting::{Event, label};
+use meanwhile_engine::{Refusal, Reply};
+use serde_json::{Value, json};
+use tokio::io::AsyncWriteExt;
+use tokio::net::UnixStream;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, UCred};
+use tokio::sync::broadcast::error::RecvError;
+use tokio::sync::mpsc;
+use tokio::task::{AbortHandle, JoinSet};
+use tokio_util::codec::{FramedRead, LinesCodec};
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use super::{Answer, Ask, Hello, MAX_LINE_BYTES, MAX_OPEN_ASKS, Op, report};
+use crate::VERSION;
+use crate::calls::{catalogue, hidden_tools};
+use crate::client::{Client, MAIN};
+use crate::events::{News, dropped};
+use crate::gateway::Gateway;
+use crate::home::{SESSION_HOME_VARIABLE, same_file};
+
+/// Answers held for a client that is slow to read. Beyond them, its own calls wait.
+const MAX_UNWRITTEN: usize = 16;
+
+type Outgoing = (Answer, TaskTrackerToken);
+
+/// One connection's client, or why it may do no more than ask for the status and stop the gateway.
+struct Peer {
+    agent: String,
+    client: Result<Client, Refusal>,
+}
+
+/// Where the answers to one ask go.
+struct Responder {
+    id: u64,
+    answers: mpsc::Sender<Outgoing>,
+    unanswered: TaskTrackerToken,
+}
+
+impl Responder {
+    async fn send(&self, reply: Reply, more: bool) {
+        let _ = self.answers.send((Answer { id: self.id, more, reply }, self.unanswered.clone())).await;
+    }
+}
+
+pub(crate) async fn serve(gateway: Arc<Gateway>, stream: UnixStream) {
+    let Some(credentials) = stream.peer_cred().ok().filter(|peer| peer.uid() == rustix::process::geteuid().as_raw())
+    else {
+        return tracing::warn!("refused a connection from another user");
+    };
+    let (reader, writer) = stream.into_split();
+    let (answers, outgoing) = mpsc::channel(MAX_UNWRITTEN);
+    tokio::select! {
+        () = read_asks(&gateway, credentials, reader, answers) => {}
+        () = write_answers(writer, outgoing) => {}
+    }
+}
+
+async fn write_answers(mut writer: OwnedWriteHalf, mut outgoing: mpsc::Receiver<Outgoing>) {
+    while let Some((answer, _unanswered)) = outgoing.recv().await {
+        let Ok(mut line) = serde_json::to_vec(&answer) else { return };
+        line.push(b'\n');
+        if writer.write_all(&line).await.is_err() {
+            return;
+        }
+    }
+}
+
+async fn read_asks(gateway: &Arc<Gateway>, credentials: UCred, reader: OwnedReadHalf, answers: mpsc::Sender<Outgoing>) {
+    let connection = gateway.open_connection();
+    let mut lines = FramedRead::new(reader, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
+    let mut peer = Arc::new(Peer { agent: MAIN.into(), client: Err(Refusal::new("Say Hello first.")) });
+    // Dropped with the connection, which cancels every call.
+    let mut calls = JoinSet::new();
+    let mut open: HashMap<u64, AbortHandle> = HashMap::new();
+    while let Some(Ok(line)) = lines.next().await {
+        let Ok(Ask { id, op }) = serde_json::from_str::<Ask<Value>>(&line) else { return };
+        while let Some(finished) = calls.try_join_next() {
+            open.remove(&finished.unwrap_or(u64::MAX));
+        }
+        let responder = Responder { id, answers: answers.clone(), unanswered: gateway.unanswered.token() };
+        let refusal = match serde_json::from_value(op) {
+            Ok(Op::Cancel) => {
+                open.remove(&id).inspect(|call| call.abort());
+                continue;
+            }
+            Ok(Op::Hello(hello)) => {
+                let leaving = gives_way(gateway, &hello);
+                let agent = hello.agent.clone().unwrap_or_else(|| MAIN.into());
+                peer = Arc::new(Peer { agent, client: admit(gateway, *hello, credentials, connection.id) });
+                responder.send(report("", json!({"leaving": leaving})), false).await;
+                continue;
+            }
+            Ok(_) if open.len() >= MAX_OPEN_ASKS => format!("{MAX_OPEN_ASKS} calls are open. Wait for one to end."),
+            Ok(op) => {
+                open.insert(id, calls.spawn(answer(gateway.clone(), peer.clone(), op, responder)));
+                continue;
+            }
+            Err(_) => format!("The gateway is version {VERSION}, and does not know this request. Restart it."),
+        };
+        responder.send(Refusal::new(refusal).into(), false).await;
+    }
+}
+
+/// An idle gateway that a client started leaves, so that a client of another version can start its own.
+fn gives_way(gateway: &Gateway, hello: &Hello) -> bool {
+    let idle = *gateway.connections.borrow() == 1 && gateway.directory.lock().all().next().is_none();
+    let leaving = gateway.on_demand && hello.can_start && hello.version != VERSION && idle;
+    if leaving {
+        gateway.begin_stopping();
+    }
+    leaving
+}
+
+fn admit(gateway: &Gateway, hello: Hello, credentials: UCred, connection: u64) -> Result<Client, Refusal> {
+    const APART: &str = "Set MEANWHILE_HOME to another folder to get a gateway of your own";
+    if let Some(named) = hello.config.filter(|named| !same_file(named, gateway.config.path())) {
+        let used = gateway.config.path();
+        return Err(Refusal::new(format!("The gateway uses the configuration {used:?}, not {named:?}. {APART}.")));
+    }
+    if !meanwhile_proc::same_namespaces(credentials.pid().and_then(|pid| pid.try_into().ok()).unwrap_or_default()) {
+        return Err(Refusal::new(format!(
+            "This client is in another mount or network namespace than the gateway, so its commands would run outside \
+             its own confinement. {APART}."
+        )));
+    }
+    let mut caller = hello.caller;
+    caller.set_var(SESSION_HOME_VARIABLE, gateway.home.path());
+    let overseer = hello.agent.is_none();
+    let client = Client::new(hello.agent.unwrap_or_else(|| MAIN.into()), Arc::new(caller))?;
+    Ok(Client { overseer, connection: Some(connection), ..client })
+}
+
+/// Answers one ask, and returns its id.
+async fn answer(gateway: Arc<Gateway>, peer: Arc<Peer>, op: Op, responder: Responder) -> u64 {
+    let reply = match (op, &peer.client) {
+        (Op::Status, _) => gateway.status(&peer.agent),
+        (Op::Stop, _) => {
+            gateway.begin_stopping();
+            let stopped = crate::serve::uncertain_cleanup(&gateway.stopped().await);
+            stopped.map_or_else(Reply::from, |()| report("The gateway has stopped.", json!({"running": false})))
+        }
+        (_, Err(refusal)) => refusal.clone().into(),
+        (Op::Tools, Ok(client)) => report("", catalogue(&hidden_tools(&gateway.policy(&client.agent))).into()),
+        (Op::Call { tool, arguments }, Ok(client)) => gateway.call(client, &tool, arguments).await,
+        (Op::Events { follow }, Ok(client)) => {
+            tokio::select! {
+                () = send_events(&gateway, client, follow, &responder) => Reply::default(),
+                _ = gateway.stopped() => Refusal::new("The gateway has stopped.").into(),
+            }
+        }
+        (Op::Hello(_) | Op::Cancel, Ok(_)) => Reply::default(),
+    };
+    responder.send(reply, false).await;
+    responder.id
+}
+
+async fn send_events(gateway: &Gateway, client: &Client, follow: bool, responder: &Responder) {
+    let show = |agent: &str, event: &Event| {
+        let mut fields = json!(event);
+        fields["agent"] = agent.into();
+        report(format!("{}: {}", label(agent, 200), label(&event.text, 2000)), fields)
+    };
+    let (queued, mut news) = gateway.events.follow(client);
+    for (agent, event) in &queued {
+        responder.send(show(agent, event), true).await;
+    }
+    if !follow {
+        return;
+    }
+    responder.send(Reply::default(), true).await;
+    loop {
+        let reply = match news.recv().await.as_deref() {
+            Ok(News::Event { agent, event }) if client.may_see(agent) => show(agent, event),
+            Ok(News::Heartbeat { agent }) if client.may_see(agent) => {
+                report(format!("{}: heartbeat", label(agent, 200)), json!({"kind": "heartbeat", "agent": agent}))
+            }
+            Ok(_) => continue,
+            Err(RecvError::Lagged(missed)) => show(&client.agent, &dropped(*missed).unwrap_or_default()),
+            Err(RecvError::Closed) => return,
+        };
+        responder.send(reply, true).await;
+    }
+}

@@ -1,0 +1,131 @@
+//! Reaching the gateway, and starting one when none runs.
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use meanwhile_engine::Refusal;
+use meanwhile_engine::hosting::Caller;
+use tokio::time::{sleep, timeout};
+
+use super::{Hello, Link, Op, reported};
+use crate::VERSION;
+use crate::home::Home;
+
+/// Long enough for an earlier gateway to stop its trees and let go of the home.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// Between tries while another gateway holds the home and does not answer yet, or any more.
+const RETRY: Duration = Duration::from_millis(25);
+
+/// All that a gateway inherits from the client that happens to start it. Commands get their own caller's.
+const GATEWAY_VARIABLES: [&str; 6] = ["HOME", "PATH", "USER", "LOGNAME", "LANG", "TZ"];
+
+/// Makes links to one home's gateway, for one client.
+pub struct Connector {
+    home: Home,
+    hello: Hello,
+}
+
+impl Connector {
+    /// A client in this process's surroundings. With no `agent` it is a person, who oversees every agent.
+    pub fn new(home: Home, agent: Option<String>, config: Option<PathBuf>) -> Self {
+        let token = std::env::var("MEANWHILE_TOKEN").ok().filter(|token| !token.is_empty());
+        let hello =
+            Hello { version: VERSION.into(), agent, config, token, caller: Caller::current(), can_start: false };
+        Self { home, hello }
+    }
+
+    /// The home that it connects to.
+    pub fn home(&self) -> &Home {
+        &self.home
+    }
+
+    /// A link to the gateway, if one runs.
+    pub async fn running(&self) -> Result<Option<Link>, Refusal> {
+        self.patiently(self.connect(false)).await
+    }
+
+    /// A link to the gateway, which is started if need be.
+    pub async fn started(&self) -> Result<Link, Refusal> {
+        let can_start = !self.home.holds_this_process();
+        self.patiently(async {
+            let mut pause = Duration::ZERO;
+            loop {
+                if let Some(link) = self.connect(can_start).await? {
+                    return Ok(link);
+                }
+                if !can_start {
+                    return Err(Refusal::new(
+                        "This command's own gateway has gone, and a new one would end with the command. \
+                         Set MEANWHILE_HOME to another folder, or run it outside the session.",
+                    ));
+                }
+                if !pause.is_zero() {
+                    sleep(pause).await;
+                }
+                pause += RETRY;
+                self.start().await?;
+            }
+        })
+        .await
+    }
+
+    async fn patiently<T>(&self, work: impl Future<Output = Result<T, Refusal>>) -> Result<T, Refusal> {
+        timeout(PATIENCE, work).await.unwrap_or_else(|_| {
+            let log = self.home.log();
+            Err(Refusal::new(format!("The gateway did not answer in {PATIENCE:?}. See {}.", log.display())))
+        })
+    }
+
+    async fn connect(&self, can_start: bool) -> Result<Option<Link>, Refusal> {
+        let link = match self.home.connect().await {
+            Ok(stream) => Link::new(stream),
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {
+                return Ok(None);
+            }
+            Err(error) => {
+                let place = self.home.path().display();
+                return Err(Refusal::new(format!(
+                    "Cannot reach the gateway in {place}: {error}. Check MEANWHILE_HOME."
+                )));
+            }
+        };
+        let welcome = link.ask(Op::Hello(Box::new(Hello { can_start, ..self.hello.clone() }))).await;
+        if reported(&welcome)["leaving"] == true {
+            link.closed().await;
+        }
+        match welcome.details.error {
+            _ if link.is_closed() => Ok(None),
+            Some(error) => Err(Refusal::new(error)),
+            None => Ok(Some(link)),
+        }
+    }
+
+    /// Starts a gateway, and waits until it serves, or has found that another holds the home.
+    async fn start(&self) -> Result<(), Refusal> {
+        let failed = |error| Refusal::new(format!("Cannot start a gateway: {error}. Try `meanwhile serve`."));
+        let mut command = Command::new(own_binary().map_err(failed)?);
+        command.args(["serve", "--on-demand"]).current_dir("/").env_clear().env("MEANWHILE_HOME", self.home.path());
+        command.envs(GATEWAY_VARIABLES.iter().filter_map(|name| Some((name, self.hello.caller.var(name)?))));
+        if let Some(config) = &self.hello.config {
+            command.arg("--config").arg(config);
+        }
+        meanwhile_proc::detach(&mut command);
+        let mut command = tokio::process::Command::from(command);
+        let child =
+            command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().map_err(failed)?;
+        let complaint = child.wait_with_output().await.map_err(failed)?.stderr;
+        match String::from_utf8_lossy(&complaint).trim().trim_start_matches("meanwhile: ") {
+            "" => Ok(()),
+            complaint => Err(Refusal::new(format!("The gateway could not start. {complaint}"))),
+        }
+    }
+}
+
+/// The path that this program was started from. After an upgrade it leads to the new version.
+pub(crate) fn own_binary() -> std::io::Result<PathBuf> {
+    let path = std::env::current_exe()?;
+    Ok(path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or_else(|| path.clone(), PathBuf::from))
+}

@@ -1,0 +1,44 @@
+//! `gateway.log`, capped in size. It is told of the gateway's own affairs, never of a command's text or output.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::Path;
+use std::sync::Mutex;
+
+const MAX_BYTES: u64 = 1 << 20;
+
+/// Sends this process's log to the file and to stderr.
+pub(crate) fn start(path: &Path) -> io::Result<()> {
+    let file = OpenOptions::new().create(true).read(true).append(true).mode(0o600).open(path)?;
+    let subscriber = tracing_subscriber::fmt().with_target(false).with_max_level(tracing::Level::INFO);
+    let subscriber = subscriber.log_internal_errors(false).with_writer(Mutex::new(Capped(file)));
+    subscriber.try_init().map_err(io::Error::other)
+}
+
+struct Capped(File);
+
+impl Capped {
+    /// Keeps the whole lines of the newer half.
+    fn halve(&mut self, length: u64) -> io::Result<()> {
+        let mut newer = vec![0; (MAX_BYTES / 2) as usize];
+        self.0.read_exact_at(&mut newer, length - MAX_BYTES / 2)?;
+        self.0.set_len(0)?;
+        self.0.write_all(newer.splitn(2, |byte| *byte == b'\n').nth(1).unwrap_or_default())
+    }
+}
+
+impl Write for Capped {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        let _ = io::stderr().write_all(line);
+        let length = self.0.metadata()?.len();
+        if length + line.len() as u64 > MAX_BYTES && length > MAX_BYTES / 2 {
+            self.halve(length)?;
+        }
+        self.0.write(line)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

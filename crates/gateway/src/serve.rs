@@ -1,0 +1,136 @@
+//! The gateway's life: claim the home, serve until told to stop or left idle, then stop every tree.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use meanwhile_engine::Refusal;
+use meanwhile_engine::hosting::Caller;
+use tokio::net::UnixListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use crate::client::MAIN;
+use crate::config::ConfigFile;
+use crate::gateway::{Gateway, Stage};
+use crate::home::Home;
+use crate::{VERSION, link};
+
+/// How long clients get to take their last answers.
+const FAREWELL: Duration = Duration::from_secs(1);
+
+/// The pause after a failed accept, such as for want of descriptors.
+const ACCEPT_RETRY: Duration = Duration::from_millis(50);
+
+/// How a gateway is run.
+#[derive(Debug)]
+pub struct ServeOptions {
+    /// The configuration file, if not the home's.
+    pub config: Option<PathBuf>,
+    /// For a gateway that a client started: how long it stays with nothing to do.
+    pub idle_exit: Option<Duration>,
+}
+
+/// Runs a gateway until it is stopped. It is an error if any cleanup was uncertain.
+pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
+    let place = home.path().display().to_string();
+    let unusable =
+        |error| Refusal::new(format!("Cannot use {place}: {error}. Set MEANWHILE_HOME to a folder of your own."));
+    let on_demand = options.idle_exit.is_some();
+    let Some(claim) = home.claim().map_err(unusable)? else {
+        // Of clients that race to start a gateway, the losers use the winner's.
+        let taken = Refusal::new(format!("A gateway already runs in {place}. `meanwhile stop` ends it."));
+        return if on_demand { Ok(()) } else { Err(taken) };
+    };
+    let named = options.config.is_some();
+    let config = ConfigFile::open(options.config.unwrap_or_else(|| home.config()), named);
+    let config = config.map_err(|error| Refusal::new(error.to_string()))?;
+    let own = Caller::current();
+    meanwhile_proc::raise_descriptor_limit();
+    crate::log::start(&home.log()).map_err(unusable)?;
+    let gateway = Gateway::new(home, config, own, on_demand);
+
+    let told_to_stop = stop_signal().map_err(unusable)?;
+    let policy = gateway.policy(MAIN);
+    gateway.engine.warm(policy.agent.settings(|_| None).0.ownership).await;
+    let listener = gateway.home.listen().map_err(unusable)?;
+    if on_demand {
+        // The client that started us reads stderr to its end, to learn that we are ready or why not.
+        File::open("/dev/null").and_then(|null| Ok(rustix::stdio::dup2_stderr(null)?)).map_err(unusable)?;
+    }
+    tracing::info!("meanwhile {VERSION} is serving {place}");
+    policy.loaded.config.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+
+    let mut stage = gateway.stage.subscribe();
+    tokio::select! {
+        () = accept(&gateway, &listener) => {}
+        () = told_to_stop => {}
+        () = left_idle(&gateway, options.idle_exit) => {}
+        _ = stage.wait_for(|stage| *stage != Stage::Serving) => {}
+    }
+    gateway.home.remove_socket();
+    drop(listener);
+    stop(&gateway, claim).await
+}
+
+async fn stop(gateway: &Gateway, claim: File) -> Result<(), Refusal> {
+    gateway.begin_stopping();
+    let uncertain = gateway.engine.shutdown().await;
+    tracing::info!("stopped");
+    drop(claim);
+    gateway.stage.send_replace(Stage::Stopped(uncertain.clone()));
+    gateway.unanswered.close();
+    let _ = timeout(FAREWELL, gateway.unanswered.wait()).await;
+    uncertain_cleanup(&uncertain)
+}
+
+pub(crate) fn uncertain_cleanup(sessions: &[String]) -> Result<(), Refusal> {
+    if sessions.is_empty() {
+        return Ok(());
+    }
+    let sessions = sessions.join(", ");
+    Err(Refusal::new(format!(
+        "The gateway stopped, but cleanup is uncertain for {sessions}. Look for their processes."
+    )))
+}
+
+async fn accept(gateway: &Arc<Gateway>, listener: &UnixListener) {
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => drop(tokio::spawn(link::serve(gateway.clone(), stream))),
+            Err(error) => {
+                tracing::warn!("cannot accept a connection: {error}");
+                sleep(ACCEPT_RETRY).await;
+            }
+        }
+    }
+}
+
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    let (mut term, mut int) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = term.recv() => {}
+            _ = int.recv() => {}
+        }
+    })
+}
+
+/// Ends once there has been no client and no session for this long.
+async fn left_idle(gateway: &Gateway, patience: Option<Duration>) {
+    let Some(patience) = patience else { return std::future::pending().await };
+    let mut connections = gateway.connections.subscribe();
+    loop {
+        let _ = connections.wait_for(|open| *open == 0).await;
+        let mut leave_at = Instant::now() + patience;
+        while timeout_at(leave_at, connections.changed()).await.is_err() {
+            let directory = gateway.directory.lock();
+            leave_at =
+                if directory.all().next().is_some() { Instant::now() } else { directory.last_forgotten } + patience;
+            if leave_at <= Instant::now() {
+                return;
+            }
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! The command line's grammar.
+
+mod tools;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use serde_json::Value;
+
+/// `exec` leaves the small codes to its command.
+const EXEC_FAILURE: u8 = 125;
+
+const EXAMPLES: &str = "Examples:
+  meanwhile exec 'make test'             run a command; a slow one becomes a session
+  meanwhile exec --background npm start  start a session at once
+  meanwhile list                         see every agent's sessions
+  meanwhile wait lucky-dune              wait for one, and show its new output
+  meanwhile mcp                          serve an MCP client";
+
+/// The shell for AI agents: commands that go on in the background, say when they need input, and leave nothing behind
+#[derive(Parser)]
+#[command(name = "meanwhile", version, after_help = EXAMPLES)]
+pub struct Globals {
+    /// Act as this agent, and see only its sessions
+    #[arg(long, global = true, value_name = "ID", help_heading = "Global options")]
+    pub agent: Option<String>,
+    /// The configuration file [default: config.json5 in $MEANWHILE_HOME]
+    #[arg(long, global = true, value_name = "FILE", value_parser = absolute, help_heading = "Global options")]
+    pub config: Option<PathBuf>,
+    /// Print the result's details as JSON
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub json: bool,
+}
+
+/// The subcommands that are not tools.
+#[derive(Subcommand)]
+pub enum Own {
+    /// Serve the tools to an MCP client on stdin and stdout
+    Mcp,
+    /// Make a call written as JSON, or one for each line of stdin
+    #[command(after_help = "Example:\n  meanwhile call '{\"tool\":\"exec\",\"command\":\"date\"}'")]
+    Call {
+        /// The tool's arguments, with its name as "tool"
+        #[arg(value_name = "JSON")]
+        call: Option<String>,
+    },
+    /// Show the events that wait for their agent, without consuming them
+    Events {
+        /// Go on to show new events and heartbeats
+        #[arg(long, short)]
+        follow: bool,
+    },
+    /// Run the gateway, which owns all sessions, in the foreground
+    Serve {
+        #[arg(long, hide = true)]
+        on_demand: bool,
+        #[arg(long, hide = true, default_value_t = 600_000)]
+        idle_exit_ms: u32,
+    },
+    /// Show the gateway's state
+    Status,
+    /// Stop the gateway, with all its sessions
+    Stop,
+    /// Run a program, pass TERM, INT, HUP and QUIT on to it, and exit as it does
+    Bridge {
+        /// The program and its arguments
+        #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+        command: Vec<std::ffi::OsString>,
+    },
+}
+
+pub enum Command {
+    Tool { name: &'static str, arguments: Value },
+    Own(Own),
+}
+
+pub struct Invocation {
+    pub globals: Globals,
+    pub command: Command,
+}
+
+impl Invocation {
+    /// The exit code for an error of our own.
+    pub fn failure_code(&self) -> ExitCode {
+        if matches!(self.command, Command::Tool { name: "exec", .. }) { EXEC_FAILURE.into() } else { ExitCode::FAILURE }
+    }
+}
+
+pub fn grammar() -> clap::Command {
+    let root = Globals::command();
+    let about = root.get_about().cloned().unwrap_or_default();
+    Own::augment_subcommands(tools::add_to(root))
+        .about(about)
+        .long_about(None)
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+}
+
+/// Reads the arguments, or prints help or an error and gives the exit code.
+pub fn parse() -> Result<Invocation, ExitCode> {
+    let parsed = grammar().try_get_matches().and_then(|matches| {
+        let command = match tools::call(&matches)? {
+            Some((name, arguments)) => Command::Tool { name, arguments },
+            None => Command::Own(Own::from_arg_matches(&matches)?),
+        };
+        Ok(Invocation { globals: Globals::from_arg_matches(&matches)?, command })
+    });
+    parsed.map_err(|error| {
+        let _ = error.print();
+        let is_exec = || grammar().ignore_errors(true).get_matches().subcommand_name() == Some("exec");
+        match error.use_stderr() {
+            false => ExitCode::SUCCESS,
+            true if is_exec() => EXEC_FAILURE.into(),
+            true => ExitCode::FAILURE,
+        }
+    })
+}
+
+fn absolute(path: &str) -> std::io::Result<PathBuf> {
+    std::path::absolute(path)
+}

@@ -1,0 +1,52 @@
+//! The subcommands about the gateway itself.
+
+use std::process::ExitCode;
+
+use meanwhile_engine::{Refusal, Reply};
+use meanwhile_gateway::link::{Connector, Op, report, reported};
+use serde_json::json;
+
+use super::Outcome;
+use crate::print;
+
+pub async fn status(connector: &Connector, json: bool) -> Outcome {
+    match connector.running().await? {
+        Some(link) => show(&link.ask(Op::Status).await, json),
+        None => show(&none_runs(connector), json).map(|_| ExitCode::FAILURE),
+    }
+}
+
+pub async fn stop(connector: &Connector, json: bool) -> Outcome {
+    let Some(link) = connector.running().await? else { return show(&none_runs(connector), json) };
+    let reply = link.ask(Op::Stop).await;
+    link.closed().await;
+    show(&reply, json)
+}
+
+pub async fn events(connector: &Connector, follow: bool, json: bool) -> Outcome {
+    let link = connector.started().await?;
+    let mut answers = link.stream(Op::Events { follow })?;
+    while let Some(reply) = answers.next().await {
+        if reply.is_error() || !reply.body.is_empty() {
+            show(&reply, json)?;
+        } else if follow {
+            print::note("Following events; Ctrl-C ends it.");
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Prints a report, or passes its error on.
+pub fn show(reply: &Reply, json: bool) -> Outcome {
+    if let Some(error) = &reply.details.error {
+        return Err(Refusal::new(error));
+    }
+    print::lines(&if json { reported(reply).to_string() } else { reply.body.clone() });
+    print::note(&reply.remarks());
+    Ok(ExitCode::SUCCESS)
+}
+
+fn none_runs(connector: &Connector) -> Reply {
+    let home = connector.home().path().display().to_string();
+    report(format!("No gateway runs in {home}."), json!({"running": false, "home": home}))
+}

@@ -1,0 +1,57 @@
+//! What each subcommand does.
+
+mod call;
+mod gateway;
+mod tool;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use meanwhile_engine::Refusal;
+use meanwhile_gateway::link::Connector;
+use meanwhile_gateway::{Home, ServeOptions};
+
+use crate::cli::{Command, Globals, Invocation, Own};
+
+pub type Outcome = Result<ExitCode, Refusal>;
+
+pub async fn run(Invocation { globals, command }: Invocation) -> Outcome {
+    let Globals { agent, config, json } = globals;
+    let connector = |agent| Ok(Connector::new(Home::locate()?, agent, config.clone()));
+    let own = match command {
+        Command::Tool { name, arguments } => return tool::run(&connector(agent)?, name, arguments, json).await,
+        Command::Own(own) => own,
+    };
+    match own {
+        Own::Mcp => {
+            let of_directory =
+                || format!("main@{}", std::env::current_dir().unwrap_or_default().to_string_lossy().escape_debug());
+            let connector = connector(Some(agent.unwrap_or_else(of_directory)))?;
+            meanwhile_gateway::mcp::serve_stdio(connector).await.map(|()| ExitCode::SUCCESS)
+        }
+        Own::Serve { on_demand, idle_exit_ms } => {
+            let idle_exit = on_demand.then(|| Duration::from_millis(idle_exit_ms.into()));
+            meanwhile_gateway::serve(Home::locate()?, ServeOptions { config, idle_exit })
+                .await
+                .map(|()| ExitCode::SUCCESS)
+        }
+        Own::Call { call } => call::run(&connector(agent)?, call).await,
+        Own::Events { follow } => gateway::events(&connector(agent)?, follow, json).await,
+        Own::Status => gateway::status(&connector(agent)?, json).await,
+        Own::Stop => gateway::stop(&connector(agent)?, json).await,
+        Own::Bridge { command } => Ok(bridge(&command)),
+    }
+}
+
+fn bridge(words: &[OsString]) -> ExitCode {
+    let Some((program, arguments)) = words.split_first() else { return ExitCode::FAILURE };
+    match meanwhile_proc::bridge::run(std::process::Command::new(program).args(arguments)) {
+        Ok(status) => meanwhile_proc::bridge::exit_as(status),
+        Err(error) => {
+            crate::print::note(&format!("meanwhile: cannot run {}: {error}", program.display()));
+            // As a shell would.
+            ExitCode::from(if error.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 })
+        }
+    }
+}
