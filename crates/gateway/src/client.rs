@@ -6,6 +6,8 @@ use std::sync::atomic::AtomicU64;
 use meanwhile_engine::Refusal;
 use meanwhile_engine::hosting::Caller;
 
+use crate::turns::Turn;
+
 /// The agent of a caller that names none.
 pub(crate) const MAIN: &str = "main";
 
@@ -18,6 +20,12 @@ pub(crate) struct Client {
     pub agent: String,
     /// Whether it also sees, feeds and stops other agents' sessions.
     pub overseer: bool,
+    /// Whether it may manage the gateway: a local client, or one with an admin token.
+    #[allow(dead_code)]
+    pub is_admin: bool,
+    /// The turn that its call belongs to. Without one, the call is a turn of its own.
+    #[allow(dead_code)]
+    pub turn: Option<Arc<Turn>>,
     /// Its connection, which gets the events of the commands that it starts for as long as it lasts.
     pub connection: Option<u64>,
     pub caller: Arc<Caller>,
@@ -28,7 +36,8 @@ pub(crate) struct Client {
 impl Client {
     pub fn new(agent: String, caller: Arc<Caller>) -> Result<Self, Refusal> {
         check_agent(&agent)?;
-        Ok(Self { agent, overseer: false, connection: None, caller, warned_of: u64::MAX.into() })
+        let warned_of = u64::MAX.into();
+        Ok(Self { agent, overseer: false, is_admin: false, turn: None, connection: None, caller, warned_of })
     }
 
     pub fn may_see(&self, owner: &str) -> bool {

@@ -15,6 +15,7 @@ mod log;
 pub mod mcp;
 mod serve;
 mod status;
+mod turns;
 
 pub use calls::TOOLS;
 pub use home::Home;

@@ -133,7 +133,7 @@ fn admit(gateway: &Gateway, hello: Hello, credentials: UCred, connection: u64) -
     caller.set_var(SESSION_HOME_VARIABLE, gateway.home.path());
     let overseer = hello.agent.is_none();
     let client = Client::new(hello.agent.unwrap_or_else(|| MAIN.into()), Arc::new(caller))?;
-    Ok(Client { overseer, connection: Some(connection), ..client })
+    Ok(Client { overseer, is_admin: true, connection: Some(connection), ..client })
 }
 
 /// Answers one ask, and returns its id.
