@@ -2,7 +2,7 @@
 
 use meanwhile_proc::Survivor;
 use meanwhile_proc::evidence::Reading;
-use meanwhile_term::Screen;
+use meanwhile_term::{Highlight, Screen, Terminal};
 
 use super::{Session, State};
 use crate::notice::{Event, EventKind};
@@ -14,7 +14,7 @@ const SHORT_TAIL_CHARS: usize = 500;
 const EVENT_TAIL_LINES: usize = 10;
 const PROMPT_CHARS: usize = 500;
 const NAMED_PROCESSES: usize = 5;
-const NAMED_HIGHLIGHTS: usize = 8;
+const HIGHLIGHTED_ROWS: usize = 8;
 
 pub(crate) const STILL_RUNNING: &str = "Still running.";
 
@@ -56,7 +56,7 @@ impl Session {
     pub fn report(&self, state: &State) -> Reply {
         let mut details = self.details(state);
         let mut notes = ending_notes(&details);
-        notes.extend(input_note(&details).map(|input| format!("It {input}")));
+        notes.extend(input_note(&details, state).map(|input| format!("It {input}")));
         if notes.is_empty() {
             notes.push(STILL_RUNNING.into());
         }
@@ -89,7 +89,7 @@ impl Session {
 
     pub(super) fn input_event(&self, state: &State) -> Event {
         let details = self.details(state);
-        Event::about(&details, EventKind::Input, &input_note(&details).unwrap_or_default())
+        Event::about(&details, EventKind::Input, &input_note(&details, state).unwrap_or_default())
     }
 }
 
@@ -136,10 +136,15 @@ fn named(processes: &[Survivor]) -> String {
 }
 
 /// What it wants on its input, in words that follow its name.
-fn input_note(details: &Details) -> Option<String> {
+fn input_note(details: &Details, state: &State) -> Option<String> {
     let id = details.session_id.as_deref().unwrap_or_default();
     let prompt = details.prompt.as_deref().filter(|prompt| !prompt.trim().is_empty());
-    let at = prompt.map(|prompt| format!(" at {:?}", shorten(prompt, 120))).unwrap_or_default();
+    let at = match prompt {
+        // In an editor the cursor's line is the user's text, and asks nothing.
+        _ if state.display.terminal().is_some_and(Terminal::alternate_screen) => " on its screen".into(),
+        Some(prompt) => format!(" at {:?}", shorten(prompt, 120)),
+        None => String::new(),
+    };
     Some(match details.input? {
         _ if details.secret == Some(true) => format!(
             "is waiting for a secret{at}. Ask a person to run `meanwhile attach {id}` and type it, so that you never see it."
@@ -161,22 +166,38 @@ fn last_lines(tail: &str) -> String {
     lines.into_iter().skip(skipped).collect::<Vec<_>>().join("\n")
 }
 
-/// Adds the terminal's screen to a result.
-pub(crate) fn show_screen(reply: &mut Reply, screen: Screen) {
+/// Adds the terminal's screen to a result, with at most `max_chars` of it in the text.
+pub(crate) fn show_screen(reply: &mut Reply, screen: Screen, max_chars: usize) {
     let Screen { lines, cursor, alternate_screen, highlighted, cols, rows } = screen;
     if !reply.body.is_empty() && !reply.body.ends_with('\n') {
         reply.body.push('\n');
     }
-    reply.body += lines.join("\n").trim_end();
-    let mut note =
-        format!("Screen of {cols}x{rows}; the cursor is at row {}, column {}, from 0.", cursor.row, cursor.col);
-    let marks = highlighted.iter().filter(|mark| !mark.text.trim().is_empty()).take(NAMED_HIGHLIGHTS);
-    let marks: Vec<_> = marks.map(|mark| format!("row {} {:?}", mark.row, shorten(mark.text.trim(), 60))).collect();
-    if !marks.is_empty() {
-        note += &format!(" Highlighted: {}.", marks.join(", "));
+    let text = lines.join("\n");
+    let mut chars = text.trim_end().chars();
+    reply.body.extend(chars.by_ref().take(max_chars));
+    let mut note = format!("Screen {cols}x{rows}; cursor at row {}, column {}, from 0.", cursor.row, cursor.col);
+    note.extend(highlight_note(&highlighted));
+    if let cut @ 1.. = chars.count() {
+        note += &format!(" Its last {} did not fit in maxChars; resize can shrink it.", count(cut as u64, "character"));
+        reply.details.truncated = Some(true);
     }
     reply.notes.insert(0, note);
     let details = &mut reply.details;
     (details.lines, details.cursor, details.highlighted) = (Some(lines), Some(cursor), Some(highlighted));
     (details.alternate_screen, details.cols, details.rows) = (Some(alternate_screen), Some(cols), Some(rows));
+}
+
+/// By row, so that a bar of key hints does not crowd out the chosen item of a menu.
+fn highlight_note(highlighted: &[Highlight]) -> Option<String> {
+    let name = |marks: &[Highlight]| {
+        let texts: Vec<_> = marks.iter().map(|mark| mark.text.trim()).filter(|text| !text.is_empty()).collect();
+        let row = marks.first().filter(|_| !texts.is_empty())?.row;
+        Some(format!("row {row} {:?}", shorten(&texts.join(" "), 60)))
+    };
+    let mut rows: Vec<_> = highlighted.chunk_by(|one, next| one.row == next.row).filter_map(name).collect();
+    if rows.len() > HIGHLIGHTED_ROWS {
+        let more = format!("and {}", count((rows.len() - HIGHLIGHTED_ROWS) as u64, "more row"));
+        rows.splice(HIGHLIGHTED_ROWS.., [more]);
+    }
+    (!rows.is_empty()).then(|| format!(" Highlighted: {}.", rows.join(", ")))
 }

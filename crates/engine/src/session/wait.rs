@@ -42,7 +42,8 @@ pub(crate) enum Woke {
     Quiet,
     Listening(Vec<u16>),
     Pattern(String),
-    Timeout,
+    /// Time ran out. A wait for one port has found these others.
+    Timeout(Vec<u16>),
 }
 
 /// A wait that has begun to count what happens.
@@ -50,6 +51,8 @@ pub(crate) struct Waiter {
     session: Arc<Session>,
     goal: Goal,
     watch: Option<WatchId>,
+    /// The rows of a full screen that were there before the input, and so do not count until they change.
+    old_rows: Vec<String>,
     began: Instant,
     /// Whether the shell had ended before, so that the wait is for its leftovers.
     after_exit: bool,
@@ -80,7 +83,7 @@ impl Woke {
             Self::Exit => Some(WokeOn::Exit),
             Self::Input => Some(WokeOn::Input),
             Self::Quiet => Some(WokeOn::Quiet),
-            Self::Timeout => Some(WokeOn::Timeout),
+            Self::Timeout(_) => Some(WokeOn::Timeout),
             Self::Listening(ports) => {
                 details.ports = Some(ports.clone());
                 Some(WokeOn::Listening)
@@ -95,27 +98,30 @@ impl Woke {
 
 impl Waiter {
     pub fn new(session: &Arc<Session>, state: &mut State, goal: Goal, since: Since) -> Self {
-        let watch = if let Goal::Pattern(pattern) = &goal {
-            Some(state.transcript.watch(pattern.clone(), since))
-        } else {
-            None
-        };
+        let (mut watch, mut old_rows) = (None, Vec::new());
+        if let Goal::Pattern(pattern) = &goal {
+            watch = Some(state.transcript.watch(pattern.clone(), since));
+            if since == Since::Now {
+                old_rows = state.display.full_screen().map(|screen| screen.lines).unwrap_or_default();
+            }
+        }
         if !matches!(goal, Goal::Output) {
             state.waiters += 1;
             session.stir.notify_one();
         }
-        Self { session: session.clone(), goal, watch, began: Instant::now(), after_exit: state.life.has_ended() }
+        let (began, after_exit) = (Instant::now(), state.life.has_ended());
+        Self { session: session.clone(), goal, watch, old_rows, began, after_exit }
     }
 
-    pub async fn until(&self, deadline: Instant) -> Woke {
-        let session = &self.session;
-        let mut next_port_check = self.began;
+    pub async fn until(mut self, deadline: Instant) -> Woke {
+        let session = self.session.clone();
+        let (mut ports, mut next_port_check) = (Vec::new(), self.began);
         loop {
             let changed = session.changed.notified();
             let mut next = deadline;
             if let Goal::Listening(wanted) = self.goal {
                 if next_port_check <= Instant::now() {
-                    let ports = session.look(TreeView::ports).await.unwrap_or_default();
+                    ports = session.look(TreeView::ports).await.unwrap_or_default();
                     if ports.iter().any(|port| wanted.is_none_or(|wanted| wanted == *port)) {
                         return Woke::Listening(ports);
                     }
@@ -126,7 +132,7 @@ impl Waiter {
             let check = self.check(&session.lock());
             match check {
                 Check::Done(woke) => return woke,
-                Check::Again(_) if deadline <= Instant::now() => return Woke::Timeout,
+                Check::Again(_) if deadline <= Instant::now() => return Woke::Timeout(ports),
                 Check::Again(time) => next = time.map_or(next, |time| next.min(time)),
             }
             if timeout_at(next, changed).await.is_err() && matches!(self.goal, Goal::Input | Goal::LikelyPrompt) {
@@ -135,7 +141,7 @@ impl Waiter {
         }
     }
 
-    fn check(&self, state: &State) -> Check {
+    fn check(&mut self, state: &State) -> Check {
         let own = self.check_goal(state);
         let outlasts_exit = self.after_exit && !matches!(self.goal, Goal::Exit) && !state.life.is_finished();
         let new_prompt = state.reading() == Reading::Blocked && state.checked_since(self.began) && !state.verdict.shown;
@@ -147,15 +153,16 @@ impl Waiter {
         }
     }
 
-    fn check_goal(&self, state: &State) -> Check {
+    fn check_goal(&mut self, state: &State) -> Check {
         let done_if = |met: bool, woke| if met { Check::Done(woke) } else { Check::Again(None) };
         match &self.goal {
             Goal::Exit | Goal::Listening(_) => Check::Again(None),
             Goal::Output => done_if(state.transcript.has_unpolled() || state.display.has_news(), Woke::Output),
-            Goal::Pattern(_) => match self.watch.and_then(|watch| state.transcript.matched(watch)) {
-                Some(text) => Check::Done(Woke::Pattern(text.into())),
-                None => Check::Again(None),
-            },
+            Goal::Pattern(pattern) => {
+                let printed = self.watch.and_then(|watch| state.transcript.matched(watch)).map(String::from);
+                let found = printed.or_else(|| find_on_screen(state, pattern, &mut self.old_rows));
+                found.map_or(Check::Again(None), |text| Check::Done(Woke::Pattern(text)))
+            }
             Goal::Quiet(silence) => match state.last_activity + *silence {
                 quiet_at if quiet_at <= Instant::now() => Check::Done(Woke::Quiet),
                 quiet_at => Check::Again(Some(quiet_at)),
@@ -180,6 +187,18 @@ impl Waiter {
             _ => Check::Again(None),
         }
     }
+}
+
+/// What a full-screen program draws is not in the transcript, so a pattern is looked for in the rows that are new.
+fn find_on_screen(state: &State, pattern: &Pattern, old_rows: &mut [String]) -> Option<String> {
+    let mut rows = state.display.full_screen()?.lines;
+    for (row, old) in rows.iter_mut().zip(old_rows) {
+        // A row that has changed once counts from then on, even if its old text comes back.
+        if row == old { row.clear() } else { old.clear() }
+    }
+    // A screen does not tell blanks from empty cells, and a pattern for a prompt may end in a space.
+    let find = |row_end| pattern.find(&rows.join(row_end)).filter(|text| !text.trim().is_empty()).map(String::from);
+    find("\n").or_else(|| find(" \n"))
 }
 
 impl Drop for Waiter {

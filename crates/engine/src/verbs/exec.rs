@@ -140,8 +140,8 @@ impl Held<'_> {
         } else {
             running(&mut reply, &mut state, job)
         };
-        if job.request.condition.is_some() {
-            reply.notes.splice(..0, woke_note(woke));
+        if let Some(condition) = &job.request.condition {
+            reply.notes.splice(..0, woke_note(woke, condition, &reply.details));
         }
         let shelf = match state.shelf {
             Shelf::Foreground if job.wake == Wake::Never => Shelf::Removed,
@@ -199,7 +199,7 @@ fn running(reply: &mut Reply, state: &mut State, job: &Job) -> Shelf {
     reply.notes.retain(|note| note != STILL_RUNNING);
     reply.notes.insert(0, format!("Running as session {} (pid {pid}); {ends}. {news}", job.id));
     if let Some(screen) = state.display.full_screen() {
-        show_screen(reply, screen);
+        show_screen(reply, screen, job.request.max_chars);
     }
     state.mark_prompt_shown();
     Shelf::Background

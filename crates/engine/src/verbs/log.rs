@@ -51,7 +51,10 @@ fn page(reply: &mut Reply, state: &State, lines: &Lines, max_chars: usize) {
 
 fn search(reply: &mut Reply, state: &State, pattern: &Pattern, lines: &Lines, max_chars: usize) {
     let found = state.transcript.search(pattern, lines.context, lines.stream, lines.offset, lines.limit, max_chars);
-    let mut note = format!("{}; lines are numbered from 0.", count(found.total_matches, "match"));
+    let mut note = match found.total_matches {
+        0 => "No line matches.".into(),
+        matches => format!("{}; lines are numbered from 0.", count(matches, "match")),
+    };
     if let Some(next) = found.next_offset {
         note += &format!(" More from offset {next}.");
     }

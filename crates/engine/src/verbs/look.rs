@@ -14,7 +14,7 @@ pub(super) async fn screen(session: &Session, request: &ProcessRequest) -> Resul
     let mut state = session.lock();
     let screen = state.display.screen().ok_or_else(|| no_terminal(session))?;
     let mut reply = session.report(&state);
-    show_screen(&mut reply, screen);
+    show_screen(&mut reply, screen, request.max_chars);
     if !request.onlooker {
         state.mark_prompt_shown();
     }
@@ -56,7 +56,7 @@ pub(super) async fn inspect(session: &Session) -> Reply {
         reply.notes.push(format!("And {} more processes.", processes.len() - SHOWN_PROCESSES));
     }
     if !ports.is_empty() {
-        reply.notes.extend(super::poll::woke_note(&crate::session::Woke::Listening(ports.clone())));
+        reply.notes.push(format!("Listening on {}.", super::poll::named_ports(&ports)));
     }
     (reply.details.processes, reply.details.ports) = (Some(processes), Some(ports));
     reply

@@ -31,8 +31,10 @@ pub(super) async fn send(
         let sent = deliver(session, &mut state, input)?;
         (sent, goal.map(|goal| Waiter::new(session, &mut state, goal, Since::Now)))
     };
-    let Some((waiter, wait)) = waiter.zip(wait) else { return Ok(with_repaint(session, sent).await) };
-    let mut reply = super::poll::finish_wait(session, request, waiter, wait.timeout_ms).await;
+    let Some((waiter, wait)) = waiter.zip(wait) else {
+        return Ok(with_repaint(session, sent, request.max_chars).await);
+    };
+    let mut reply = super::poll::finish_wait(session, request, waiter, wait).await;
     reply.details.bytes_written = sent.details.bytes_written;
     reply.details.bytes_queued = Some(session.lock().stdin.queued());
     reply.details.warnings.extend(sent.details.warnings);
@@ -40,13 +42,13 @@ pub(super) async fn send(
 }
 
 /// Adds the screen of a full-screen program, once it has had a moment to react.
-async fn with_repaint(session: &Arc<Session>, mut sent: Reply) -> Reply {
+async fn with_repaint(session: &Arc<Session>, mut sent: Reply, max_chars: usize) -> Reply {
     if session.lock().display.terminal().is_some_and(Terminal::alternate_screen) {
         let waiter = Waiter::new(session, &mut session.lock(), Goal::Quiet(REPAINT_SILENCE), Since::Now);
         waiter.until(Instant::now() + MAX_REPAINT).await;
         if let Some(screen) = session.lock().display.full_screen() {
             sent.notes.push(std::mem::take(&mut sent.body));
-            show_screen(&mut sent, screen);
+            show_screen(&mut sent, screen, max_chars);
         }
     }
     sent

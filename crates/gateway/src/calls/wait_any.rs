@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use meanwhile_engine::hosting::{Event, EventKind, Shelf, count};
-use meanwhile_engine::{Details, Reply, WokeOn};
+use meanwhile_engine::{Details, Reading, Reply, WokeOn};
 use tokio::time::{Instant, timeout_at};
 
 use crate::client::Client;
@@ -23,6 +23,7 @@ impl Gateway {
                 WokeOn::Exit
             } else if Instant::now() >= deadline {
                 reply.notes.push("The wait ran out.".into());
+                reply.notes.extend(self.blocked_note(client).await);
                 WokeOn::Timeout
             } else {
                 let _ = timeout_at(deadline, changed).await;
@@ -36,6 +37,16 @@ impl Gateway {
             });
             return reply;
         }
+    }
+
+    /// A prompt is an event only once, and an agent that overlooked it would wait for ever.
+    async fn blocked_note(&self, client: &Client) -> Option<String> {
+        let is_theirs = |entry: &&Entry| entry.owner == client.agent && entry.is_listed();
+        let ids: Vec<String> = self.directory.lock().all().filter(is_theirs).map(|entry| entry.id().into()).collect();
+        let sessions = self.engine.summaries(&ids).await.into_iter();
+        let blocked = sessions.filter(|session| session.input == Some(Reading::Blocked));
+        let ids: Vec<_> = blocked.filter_map(|session| session.session_id).collect();
+        (!ids.is_empty()).then(|| format!("Waiting for input: {}.", ids.join(", ")))
     }
 
     fn live_sessions(&self, client: &Client) -> u64 {
