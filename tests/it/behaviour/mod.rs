@@ -17,7 +17,11 @@ macro_rules! everywhere {
 macro_rules! on_host {
     ($test:ident needs bash) => { on_host!($test); };
     ($test:ident needs git) => { on_host!(#[ignore = "needs git"] $test); };
+    ($test:ident needs gdb) => { on_host!(#[ignore = "needs gdb"] $test); };
+    ($test:ident needs nano) => { on_host!(#[ignore = "needs nano"] $test); };
+    ($test:ident needs node) => { on_host!(#[ignore = "needs node"] $test); };
     ($test:ident needs python3) => { on_host!(#[ignore = "needs python3"] $test); };
+    ($test:ident needs vim) => { on_host!(#[ignore = "needs vim"] $test); };
     ($(#[$attribute:meta])? $test:ident) => {
         #[test]
         $(#[$attribute])?
@@ -30,6 +34,7 @@ macro_rules! on_host {
 mod background;
 mod caps;
 mod cleaning;
+mod conditions;
 mod environment;
 mod exec;
 mod keys;
@@ -37,9 +42,13 @@ mod kill;
 mod leftovers;
 mod list;
 mod log;
+mod patterns;
 mod poll;
+mod programs;
 mod retention;
+mod screen;
 mod terminal;
 mod timeout;
+mod wait_any;
 mod wakes;
 mod write;
