@@ -19,6 +19,16 @@ const ARGUMENT_LIMIT: usize = 128 << 10;
 /// No system takes a larger environment, so a keeper is not asked to hold one.
 const ENVIRONMENT_LIMIT: usize = 8 << 20;
 
+/// A short command that runs a long one from descriptor 3, and closes that on the command's own first line, so that
+/// line numbers stay true.
+///
+/// `cat` is looked for on the system's path first, since the command's `PATH` may lack it; with none at all the shell
+/// fails, and does not pass for having run. The dot keeps the substitution from dropping final newlines.
+const SCRIPT_READER: &str = concat!(
+    r#"set -- "$(command -p cat <&3 2>/dev/null || cat <&3 || echo exit 126; echo .)"; "#,
+    r#"eval "set --; exec 3<&-; ${1%.}""#,
+);
+
 /// A command to run, as `shell flags… -c command`.
 #[derive(Clone, Debug)]
 pub struct Launch {
@@ -75,7 +85,7 @@ impl Launch {
             file.write_all(self.command.as_bytes())?;
             file.rewind()?;
             script = Some(file.into());
-            command = c_string(script_reader(&self.command), "command")?;
+            command = c_string(SCRIPT_READER, "command")?;
         }
         let mut arguments = vec![c_string(&self.shell, "shell's path")?];
         for flag in self.flags.iter().chain(&["-c"]) {
@@ -98,16 +108,6 @@ impl Launch {
         };
         Ok((plan, script))
     }
-}
-
-/// A short command that runs the long one on descriptor 3.
-///
-/// The descriptor is closed on the command's own first line, so line numbers stay true. `cat` is looked for on the
-/// system's path first, since the command's `PATH` may lack it; with none at all the shell fails, and does not pass
-/// for having run. A substitution drops final newlines, so one is put back.
-fn script_reader(command: &str) -> String {
-    let end = if command.ends_with('\n') { "\n" } else { "" };
-    format!("eval \"exec 3<&-; $(command -p cat <&3 2>/dev/null || cat <&3 || echo exit 126){end}\"")
 }
 
 fn c_string(text: impl AsRef<OsStr>, part: &'static str) -> Result<CString, SpawnError> {
