@@ -36,6 +36,13 @@ def delay(server: Meanwhile, pause: float, command: str, woke_on: str, **conditi
     return figure
 
 
+def pattern_delay(server: Meanwhile) -> float:
+    details = server.tool("exec", command=f"sleep 0.1; {STAMP}; sleep 60", pty=True, pattern=r"at=\d+\n")
+    figure = since_stamp(details["match"])
+    server.kill(details["sessionId"])
+    return figure
+
+
 def quiet_sessions() -> Iterator[Row]:
     with Meanwhile() as server:
         server.run("true")
@@ -58,8 +65,7 @@ def rows() -> Iterator[Row]:
         yield Row("printed prompt to caller, ms", printed, 50)
         silent = median(5, lambda: delay(server, 2, f"{stamp}; read -r", "input"))
         yield Row("silent prompt to caller, ms", silent, 1000)
-        pattern = median(11, lambda: delay(server, 0.1, f"{stamp}; echo ready; read -r", "pattern", pattern="ready"))
-        yield Row("pattern to caller, ms", pattern, 5)
+        yield Row("pattern to caller, ms", median(11, lambda: pattern_delay(server)), 5)
         yield Row(
             "port to caller, ms", median(11, lambda: delay(server, 0.1, listen, "listening", until="listening")), 100
         )
