@@ -62,6 +62,17 @@ pub enum Own {
     Status,
     /// Stop the gateway, with all its sessions
     Stop,
+    /// Refuse new commands for 2 minutes, if none runs; exits 75 until it is ready
+    Suspend {
+        /// Refuse new commands even while others still run
+        #[arg(long)]
+        drain: bool,
+        /// Pass over sessions whose cleanup is uncertain
+        #[arg(long)]
+        force: bool,
+    },
+    /// End a suspension
+    Resume,
     /// Run a program, pass TERM, INT, HUP and QUIT on to it, and exit as it does
     Bridge {
         /// The program and its arguments

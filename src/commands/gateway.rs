@@ -46,7 +46,7 @@ pub fn show(reply: &Reply, json: bool) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-fn none_runs(connector: &Connector) -> Reply {
+pub fn none_runs(connector: &Connector) -> Reply {
     let home = connector.home().path().display().to_string();
     report(format!("No gateway runs in {home}."), json!({"running": false, "home": home}))
 }

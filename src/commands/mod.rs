@@ -2,6 +2,7 @@
 
 mod call;
 mod gateway;
+mod service;
 mod tool;
 
 use std::ffi::OsString;
@@ -40,6 +41,8 @@ pub async fn run(Invocation { globals, command }: Invocation) -> Outcome {
         Own::Events { follow } => gateway::events(&connector(agent)?, follow, json).await,
         Own::Status => gateway::status(&connector(agent)?, json).await,
         Own::Stop => gateway::stop(&connector(agent)?, json).await,
+        Own::Suspend { drain, force } => service::suspend(&connector(agent)?, drain, force, json).await,
+        Own::Resume => service::resume(&connector(agent)?, json).await,
         Own::Bridge { command } => Ok(bridge(&command)),
     }
 }

@@ -13,6 +13,7 @@ use crate::config::ConfigFile;
 use crate::directory::Directory;
 use crate::events::Events;
 use crate::home::Home;
+use crate::suspension::Suspension;
 
 pub(crate) struct Gateway {
     pub home: Home,
@@ -28,6 +29,7 @@ pub(crate) struct Gateway {
     /// Wakes the waits that name no session.
     pub changed: Notify,
     pub stage: watch::Sender<Stage>,
+    pub suspension: Suspension,
     /// How many connections are open.
     pub connections: watch::Sender<usize>,
     /// Answers that have not been written yet.
@@ -67,6 +69,7 @@ impl Gateway {
                 events: Events::new(),
                 changed: Notify::new(),
                 stage: watch::Sender::new(Stage::Serving),
+                suspension: Suspension::default(),
                 connections: watch::Sender::new(0),
                 unanswered: TaskTracker::new(),
                 last_connection: AtomicU64::new(0),

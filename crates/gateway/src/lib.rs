@@ -15,6 +15,7 @@ mod log;
 pub mod mcp;
 mod serve;
 mod status;
+mod suspension;
 mod turns;
 
 pub use calls::TOOLS;

@@ -18,6 +18,7 @@ impl Gateway {
         policy: &Policy,
         mut request: ExecRequest,
     ) -> Result<Reply, Refusal> {
+        let _open = self.let_exec_in()?;
         request.host = route(policy, &request)?;
         let variable =
             |name: &str| Some(client.caller.var(name).or(self.own.var(name))?.to_string_lossy().into_owned());

@@ -50,6 +50,15 @@ pub enum Op {
     Status,
     /// Stops the gateway, and answers when its trees are gone.
     Stop,
+    /// Takes or renews a lease during which nothing starts.
+    Suspend {
+        /// Whether to take it while commands still run.
+        drain: bool,
+        /// Whether to pass over sessions whose cleanup is uncertain.
+        force: bool,
+    },
+    /// Ends that lease.
+    Resume,
     /// The agent's tool definitions.
     Tools,
     /// A tool call.

@@ -110,7 +110,8 @@ async fn read_asks(gateway: &Arc<Gateway>, credentials: UCred, reader: OwnedRead
 /// An idle gateway that a client started leaves, so that a client of another version can start its own.
 fn gives_way(gateway: &Gateway, hello: &Hello) -> bool {
     let idle = *gateway.connections.borrow() == 1 && gateway.directory.lock().all().next().is_none();
-    let leaving = gateway.on_demand && hello.can_start && hello.version != VERSION && idle;
+    let leaving =
+        gateway.on_demand && hello.can_start && hello.version != VERSION && idle && !gateway.suspension.is_held();
     if leaving {
         gateway.begin_stopping();
     }
@@ -146,6 +147,11 @@ async fn answer(gateway: Arc<Gateway>, peer: Arc<Peer>, op: Op, responder: Respo
             stopped.map_or_else(Reply::from, |()| report("The gateway has stopped.", json!({"running": false})))
         }
         (_, Err(refusal)) => refusal.clone().into(),
+        (Op::Suspend { .. } | Op::Resume, Ok(client)) if !client.is_admin => {
+            Refusal::new("An agent's token may not suspend or restart the gateway. Use an admin's.").into()
+        }
+        (Op::Suspend { drain, force }, Ok(_)) => gateway.suspend(drain, force),
+        (Op::Resume, Ok(_)) => gateway.resume(),
         (Op::Tools, Ok(client)) => report("", catalogue(&hidden_tools(&gateway.policy(&client.agent))).into()),
         (Op::Call { tool, arguments }, Ok(client)) => gateway.call(client, &tool, arguments).await,
         (Op::Events { follow }, Ok(client)) => {
