@@ -128,10 +128,11 @@ impl Session {
 
     pub(super) async fn probe(&self) {
         let began = Instant::now();
-        let (view, stdin, known) = {
+        let (view, stdin, known, taken) = {
             let state = self.lock();
             let (Some(view), Some(input)) = (state.view(), state.stdin.input()) else { return };
-            (view, input.identity(), state.verdict)
+            // Asked before the probes: input that is read just after them would pass for having been read before.
+            (view, input.identity(), state.verdict, state.stdin.is_taken())
         };
         let mut activity = view.activity();
         let read =
@@ -141,8 +142,12 @@ impl Session {
             reading = read().await;
             if reading == Reading::Blocked {
                 sleep(CONFIRM).await;
-                if read().await != Reading::Blocked || view.activity() != activity {
-                    (reading, activity) = (Reading::Accepting, None);
+                reading = read().await;
+                if view.activity() != activity {
+                    activity = None;
+                    if reading == Reading::Blocked {
+                        reading = Reading::Accepting;
+                    }
                 }
             }
         }
@@ -157,7 +162,7 @@ impl Session {
                 reading = Reading::Blocked;
             }
         }
-        if reading == Reading::Blocked && !state.stdin.is_taken() {
+        if reading == Reading::Blocked && !taken {
             (reading, activity) = (Reading::Accepting, None);
         }
         state.verdict = Verdict { reading, activity, checked: Some(began), ..state.verdict };
