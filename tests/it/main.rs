@@ -14,6 +14,7 @@ mod bridge;
 mod caller;
 mod cli;
 mod config;
+mod detection;
 mod events;
 mod manual;
 mod mcp;
