@@ -9,11 +9,13 @@ from collections.abc import Callable, Iterator
 
 import core
 import waits
+import wakes
 from measure import Row
 
 TOPICS: dict[str, Callable[[], Iterator[Row]]] = {
     "core": core.rows,
     "waits": waits.rows,
+    "wakes": wakes.rows,
 }
 
 

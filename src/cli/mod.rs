@@ -1,5 +1,6 @@
 //! The command line's grammar.
 
+mod duration;
 mod tools;
 
 use std::path::PathBuf;
@@ -57,6 +58,9 @@ pub enum Own {
         on_demand: bool,
         #[arg(long, hide = true, default_value_t = 600_000)]
         idle_exit_ms: u32,
+        /// Only check that the configuration would let it start
+        #[arg(long)]
+        check: bool,
     },
     /// Show the gateway's state
     Status,
@@ -73,6 +77,17 @@ pub enum Own {
     },
     /// End a suspension
     Resume,
+    /// Wait until no command runs, then start the gateway again from its binary
+    Restart {
+        /// How long to wait: seconds, or a number with ms, s, m or h
+        #[arg(long, value_name = "TIME", default_value = "5m", value_parser = duration::parse)]
+        deadline: std::time::Duration,
+        /// Pass over sessions whose cleanup is uncertain
+        #[arg(long)]
+        force: bool,
+    },
+    /// Wait for the agent's next wake, as Claude Code's Stop hook; exits 2 with it, or 0 if none can come
+    Hook,
     /// Run a program, pass TERM, INT, HUP and QUIT on to it, and exit as it does
     Bridge {
         /// The program and its arguments

@@ -50,7 +50,7 @@ fn parse(text: &[u8]) -> Result<Op, Refusal> {
     let mut arguments: Map<String, Value> = serde_json::from_slice(text)
         .map_err(|error| Refusal::new(format!("The call is not a JSON object: {error}. {EXAMPLE}.")))?;
     match arguments.shift_remove("tool") {
-        Some(Value::String(tool)) => Ok(Op::Call { tool, arguments: arguments.into() }),
+        Some(Value::String(tool)) => Ok(Op::Call { tool, arguments: arguments.into(), thread: None }),
         _ => Err(Refusal::new(format!("The call names no `tool`. {EXAMPLE}."))),
     }
 }

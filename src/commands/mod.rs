@@ -2,10 +2,12 @@
 
 mod call;
 mod gateway;
+mod hook;
 mod service;
 mod tool;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -26,14 +28,12 @@ pub async fn run(Invocation { globals, command }: Invocation) -> Outcome {
     };
     match own {
         Own::Mcp => {
-            let of_directory =
-                || format!("main@{}", std::env::current_dir().unwrap_or_default().to_string_lossy().escape_debug());
-            let connector = connector(Some(agent.unwrap_or_else(of_directory)))?;
+            let connector = connector(Some(agent.unwrap_or_else(|| agent_of(None))))?;
             meanwhile_gateway::mcp::serve_stdio(connector).await.map(|()| ExitCode::SUCCESS)
         }
-        Own::Serve { on_demand, idle_exit_ms } => {
+        Own::Serve { on_demand, idle_exit_ms, check } => {
             let idle_exit = on_demand.then(|| Duration::from_millis(idle_exit_ms.into()));
-            meanwhile_gateway::serve(Home::locate()?, ServeOptions { config, idle_exit })
+            meanwhile_gateway::serve(Home::locate()?, ServeOptions { config, idle_exit, check })
                 .await
                 .map(|()| ExitCode::SUCCESS)
         }
@@ -43,8 +43,16 @@ pub async fn run(Invocation { globals, command }: Invocation) -> Outcome {
         Own::Stop => gateway::stop(&connector(agent)?, json).await,
         Own::Suspend { drain, force } => service::suspend(&connector(agent)?, drain, force, json).await,
         Own::Resume => service::resume(&connector(agent)?, json).await,
+        Own::Restart { deadline, force } => service::restart(&connector(agent)?, deadline, force, json).await,
+        Own::Hook => hook::run(&connector(Some(agent.unwrap_or_else(|| agent_of(hook::project()))))?).await,
         Own::Bridge { command } => Ok(bridge(&command)),
     }
+}
+
+/// The agent of an MCP server in this directory, or else in the current one.
+fn agent_of(directory: Option<PathBuf>) -> String {
+    let directory = directory.or_else(|| std::env::current_dir().ok()).unwrap_or_default();
+    format!("main@{}", directory.to_string_lossy().escape_debug())
 }
 
 fn bridge(words: &[OsString]) -> ExitCode {

@@ -1,11 +1,16 @@
 //! `suspend`, `resume` and `restart`.
 
 use std::process::ExitCode;
+use std::time::Duration;
 
-use meanwhile_gateway::link::{Connector, Op, reported};
+use meanwhile_engine::Refusal;
+use meanwhile_engine::hosting::millis;
+use meanwhile_gateway::link::{Connector, Op, report, reported};
+use serde_json::json;
 
 use super::Outcome;
 use super::gateway::{none_runs, show};
+use crate::print;
 
 /// As from an `exec` whose command still runs, so that `meanwhile suspend && …` goes on only when it is safe.
 const NOT_READY: u8 = 75;
@@ -22,4 +27,31 @@ pub async fn resume(connector: &Connector, json: bool) -> Outcome {
         Some(link) => show(&link.ask(Op::Resume).await, json),
         None => show(&none_runs(connector), json),
     }
+}
+
+pub async fn restart(connector: &Connector, deadline: Duration, force: bool, json: bool) -> Outcome {
+    if connector.home().holds_this_process() {
+        return Err(Refusal::new("A restart would wait for this very command. Run it outside the gateway's sessions."));
+    }
+    let Some(link) = connector.running().await? else {
+        return show(&none_runs(connector), json).map(|_| ExitCode::FAILURE);
+    };
+    let mut answers = link.stream(Op::Restart { deadline_ms: millis(deadline), force })?;
+    while let Some(reply) = answers.next().await {
+        match reported(&reply)["status"].as_str() {
+            Some("waiting") => print::note(&reply.body),
+            Some("restarting") => break,
+            Some("busy") if !json => return Err(Refusal::new(reply.body)),
+            _ => return show(&reply, json).map(|_| ExitCode::FAILURE),
+        }
+    }
+    link.closed().await;
+    let gone = "The gateway stopped, and did not come back. `meanwhile serve` starts it, or says why it cannot.";
+    let status = connector.successor().await?.ok_or_else(|| Refusal::new(gone))?.ask(Op::Status).await;
+    if status.is_error() {
+        return show(&status, json);
+    }
+    let (pid, version) = (&reported(&status)["pid"], reported(&status)["version"].as_str().unwrap_or_default());
+    let fields = json!({"status": "restarted", "pid": pid, "version": version});
+    show(&report(format!("The gateway has restarted: version {version}, pid {pid}."), fields), json)
 }

@@ -17,7 +17,7 @@ const LOST: u8 = 125;
 pub async fn run(connector: &Connector, tool: &str, arguments: Value, json: bool) -> Outcome {
     let in_background = arguments["background"] == "true";
     let link = connector.started().await?;
-    let reply = link.ask(Op::Call { tool: tool.into(), arguments }).await;
+    let reply = link.ask(Op::Call { tool: tool.into(), arguments, thread: None }).await;
     let details = &reply.details;
     if json {
         print::lines(&json!(details).to_string());

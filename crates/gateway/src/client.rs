@@ -15,6 +15,7 @@ pub(crate) const MAIN: &str = "main";
 const MAX_AGENT_BYTES: usize = 4200;
 
 /// A caller that has been let in.
+#[derive(Clone)]
 pub(crate) struct Client {
     /// Whose sessions, events and jobs it has.
     pub agent: String,
@@ -28,16 +29,32 @@ pub(crate) struct Client {
     pub turn: Option<Arc<Turn>>,
     /// Its connection, which gets the events of the commands that it starts for as long as it lasts.
     pub connection: Option<u64>,
+    /// The conversation that its call came from, for a client that says.
+    pub thread: Option<String>,
     pub caller: Arc<Caller>,
     /// The revision of the configuration whose warnings it has been given.
-    pub warned_of: AtomicU64,
+    pub warned_of: Arc<AtomicU64>,
 }
 
 impl Client {
     pub fn new(agent: String, caller: Arc<Caller>) -> Result<Self, Refusal> {
         check_agent(&agent)?;
-        let warned_of = u64::MAX.into();
-        Ok(Self { agent, overseer: false, is_admin: false, turn: None, connection: None, caller, warned_of })
+        let warned_of = Arc::new(u64::MAX.into());
+        Ok(Self {
+            agent,
+            overseer: false,
+            is_admin: false,
+            turn: None,
+            connection: None,
+            thread: None,
+            caller,
+            warned_of,
+        })
+    }
+
+    /// The same client, for a call from this thread.
+    pub fn in_thread(&self, thread: Option<&str>) -> Self {
+        Self { thread: thread.and_then(crate::wakes::thread_id), ..self.clone() }
     }
 
     pub fn may_see(&self, owner: &str) -> bool {

@@ -19,6 +19,8 @@ pub(crate) struct Entry {
     pub owner: String,
     /// The connection that started it.
     pub connection: Option<u64>,
+    /// The client's thread that started it.
+    pub thread: Option<String>,
     pub standing: Standing,
     /// Whether its owner has been told that it ended.
     pub end_reported: bool,
@@ -58,6 +60,7 @@ impl Directory {
         let entry = Entry {
             owner: job.owner.clone(),
             connection: client.connection,
+            thread: client.thread.clone(),
             standing: Standing { shelf: Shelf::Foreground, details },
             end_reported: false,
             order: self.admitted,

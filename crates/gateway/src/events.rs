@@ -2,6 +2,8 @@
 //!
 //! An event leaves its queue once: delivered, withdrawn because a result said the same, or dropped and counted.
 
+mod announcing;
+
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +12,8 @@ use meanwhile_engine::hosting::{Event, EventKind, count};
 use parking_lot::Mutex;
 use tokio::sync::broadcast;
 
+use self::announcing::Announcement;
+pub(crate) use self::announcing::Recipient;
 use crate::client::Client;
 
 const MAX_QUEUED: usize = 100;
@@ -20,7 +24,7 @@ const MAX_INBOXES: usize = 4096;
 /// The text of the events in one result. More would crowd out the result itself, so the rest wait for the next.
 const MAX_DELIVERED_BYTES: usize = 16_000;
 
-const HEARTBEAT_WINDOW: Duration = Duration::from_millis(250);
+pub(crate) const HEARTBEAT_WINDOW: Duration = Duration::from_millis(250);
 
 /// How far a follower may fall behind before it is told that it has missed some.
 const FOLLOWER_BACKLOG: usize = 1024;
@@ -42,6 +46,8 @@ struct State {
     open_connections: HashSet<u64>,
     /// The agents for whom a heartbeat is about to be sent.
     beating: HashSet<String>,
+    /// The thread that each agent last called from.
+    latest_threads: HashMap<String, String>,
     last_id: u64,
 }
 
@@ -54,6 +60,7 @@ struct Inbox {
 struct Queued {
     event: Event,
     connection: Option<u64>,
+    announcement: Announcement,
 }
 
 impl State {
@@ -101,12 +108,13 @@ impl Events {
             state.inboxes.remove(&stalest.unwrap_or_default());
             tracing::warn!("{MAX_INBOXES} agents have unread events; those of the longest absent were dropped");
         }
+        let announcement = Announcement::new(&state, agent, connection);
         let inbox = state.inboxes.entry(agent.into()).or_default();
         if inbox.queue.len() >= MAX_QUEUED {
             inbox.queue.pop_front();
             inbox.dropped += 1;
         }
-        inbox.queue.push_back(Queued { event: event.clone(), connection });
+        inbox.queue.push_back(Queued { event: event.clone(), connection, announcement });
         if state.beating.insert(agent.into()) {
             tokio::spawn(self.clone().beat(agent.into(), event.id));
         }

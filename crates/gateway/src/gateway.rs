@@ -14,6 +14,7 @@ use crate::directory::Directory;
 use crate::events::Events;
 use crate::home::Home;
 use crate::suspension::Suspension;
+use crate::wakes::Wakes;
 
 pub(crate) struct Gateway {
     pub home: Home,
@@ -30,6 +31,7 @@ pub(crate) struct Gateway {
     pub changed: Notify,
     pub stage: watch::Sender<Stage>,
     pub suspension: Suspension,
+    pub wakes: Wakes,
     /// How many connections are open.
     pub connections: watch::Sender<usize>,
     /// Answers that have not been written yet.
@@ -41,6 +43,8 @@ pub(crate) struct Gateway {
 pub(crate) enum Stage {
     Serving,
     Stopping,
+    /// Stopping, to start again.
+    Restarting,
     /// With the sessions whose cleanup is uncertain.
     Stopped(Vec<String>),
 }
@@ -70,6 +74,7 @@ impl Gateway {
                 changed: Notify::new(),
                 stage: watch::Sender::new(Stage::Serving),
                 suspension: Suspension::default(),
+                wakes: Wakes::default(),
                 connections: watch::Sender::new(0),
                 unanswered: TaskTracker::new(),
                 last_connection: AtomicU64::new(0),
@@ -86,7 +91,7 @@ impl Gateway {
 
     pub fn begin_stopping(&self) {
         self.stage.send_modify(|stage| {
-            if *stage == Stage::Serving {
+            if matches!(stage, Stage::Serving | Stage::Restarting) {
                 *stage = Stage::Stopping;
             }
         });
@@ -121,6 +126,7 @@ impl Gateway {
                     self.events.withdraw(&entry.owner, |old| old.is(EventKind::Input, entry.id()));
                 }
                 self.events.push(&entry.owner, entry.connection, *event);
+                entry.thread.iter().for_each(|thread| self.events.set_thread(&entry.owner, thread));
             }
             Notice::Forgotten(id) => directory.forget(&id),
         }

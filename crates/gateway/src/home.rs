@@ -49,7 +49,7 @@ impl Home {
     }
 
     /// Whether this process is a command of this home's gateway.
-    pub(crate) fn holds_this_process(&self) -> bool {
+    pub fn holds_this_process(&self) -> bool {
         std::env::var_os(SESSION_HOME_VARIABLE).is_some_and(|other| same_file(Path::new(&other), &self.0))
     }
 
@@ -66,6 +66,11 @@ impl Home {
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error),
         }
+    }
+
+    /// Whether a gateway holds it, answering or not.
+    pub(crate) fn is_claimed(&self) -> bool {
+        File::open(&self.0).is_ok_and(|folder| matches!(folder.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     /// Listens on the socket, which appears only once it is private and takes connections.

@@ -13,10 +13,12 @@ mod home;
 pub mod link;
 mod log;
 pub mod mcp;
+mod restart;
 mod serve;
 mod status;
 mod suspension;
 mod turns;
+mod wakes;
 
 pub use calls::TOOLS;
 pub use home::Home;

@@ -84,8 +84,13 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let call =
-            self.ask(Op::Call { tool: request.name.into(), arguments: request.arguments.unwrap_or_default().into() });
+        // Codex names the thread, which is where its wake must go.
+        let thread = context.meta.get("threadId").and_then(Value::as_str).map(String::from);
+        let call = self.ask(Op::Call {
+            tool: request.name.into(),
+            arguments: request.arguments.unwrap_or_default().into(),
+            thread,
+        });
         let reply = tokio::select! {
             biased;
             () = context.ct.cancelled() => Refusal::new("The call was cancelled.").into(),

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use meanwhile_engine::Refusal;
 use meanwhile_engine::hosting::Caller;
+use meanwhile_proc::Bequest;
 use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
@@ -30,6 +32,8 @@ pub struct ServeOptions {
     pub config: Option<PathBuf>,
     /// For a gateway that a client started: how long it stays with nothing to do.
     pub idle_exit: Option<Duration>,
+    /// Whether only to check that it could start.
+    pub check: bool,
 }
 
 /// Runs a gateway until it is stopped. It is an error if any cleanup was uncertain.
@@ -38,20 +42,29 @@ pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
     let unusable =
         |error| Refusal::new(format!("Cannot use {place}: {error}. Set MEANWHILE_HOME to a folder of your own."));
     let on_demand = options.idle_exit.is_some();
-    let Some(claim) = home.claim().map_err(unusable)? else {
+    let named = options.config.is_some();
+    let config = ConfigFile::open(options.config.unwrap_or_else(|| home.config()), named);
+    let config = config.map_err(|error| Refusal::new(error.to_string()))?;
+    if options.check {
+        return Ok(());
+    }
+    let (claim, earlier_events) = match Bequest::take().map_err(unusable)? {
+        Some(Bequest { file, notes }) => (Some(file), Some(notes)),
+        None => (home.claim().map_err(unusable)?, None),
+    };
+    let Some(claim) = claim else {
         // Of clients that race to start a gateway, the losers use the winner's.
         let taken = Refusal::new(format!("A gateway already runs in {place}. `meanwhile stop` ends it."));
         return if on_demand { Ok(()) } else { Err(taken) };
     };
-    let named = options.config.is_some();
-    let config = ConfigFile::open(options.config.unwrap_or_else(|| home.config()), named);
-    let config = config.map_err(|error| Refusal::new(error.to_string()))?;
     let own = Caller::current();
     meanwhile_proc::raise_descriptor_limit();
     crate::log::start(&home.log()).map_err(unusable)?;
     let gateway = Gateway::new(home, config, own, on_demand);
+    earlier_events.iter().for_each(|packed| gateway.events.unpack(packed));
+    tokio::spawn(gateway.clone().push_wakes());
 
-    let told_to_stop = stop_signal().map_err(unusable)?;
+    let mut told_to_stop = Box::pin(stop_signal().map_err(unusable)?);
     let policy = gateway.policy(MAIN);
     gateway.engine.warm(policy.agent.settings(|_| None).0.ownership).await;
     let listener = gateway.home.listen().map_err(unusable)?;
@@ -65,13 +78,19 @@ pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
     let mut stage = gateway.stage.subscribe();
     tokio::select! {
         () = accept(&gateway, &listener) => {}
-        () = told_to_stop => {}
+        () = &mut told_to_stop => gateway.begin_stopping(),
         () = left_idle(&gateway, options.idle_exit) => {}
         _ = stage.wait_for(|stage| *stage != Stage::Serving) => {}
     }
     gateway.home.remove_socket();
     drop(listener);
-    stop(&gateway, claim).await
+    let kept_claim = claim.try_clone().ok().filter(|_| *stage.borrow() == Stage::Restarting);
+    let stopped = stop(&gateway, claim).await;
+    match kept_claim {
+        // A supervisor's SIGTERM in the meantime still means stop.
+        Some(claim) if told_to_stop.now_or_never().is_none() => Err(gateway.start_again(claim)),
+        _ => stopped,
+    }
 }
 
 async fn stop(gateway: &Gateway, claim: File) -> Result<(), Refusal> {
@@ -109,10 +128,15 @@ async fn accept(gateway: &Arc<Gateway>, listener: &UnixListener) {
 
 fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     let (mut term, mut int) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut hangup = signal(SignalKind::hangup())?;
     Ok(async move {
-        tokio::select! {
-            _ = term.recv() => {}
-            _ = int.recv() => {}
+        loop {
+            tokio::select! {
+                _ = term.recv() => return,
+                _ = int.recv() => return,
+                // It comes from a closed terminal or a wish to reload, and neither should end every session.
+                _ = hangup.recv() => tracing::info!("SIGHUP changes nothing: the configuration is read at each call"),
+            }
         }
     })
 }

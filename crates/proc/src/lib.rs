@@ -24,6 +24,7 @@ mod own_process;
 mod platform;
 mod signal;
 mod streams;
+mod succession;
 mod supervisor;
 mod tree;
 mod wire;
@@ -41,6 +42,7 @@ pub use own_process::{
 pub use platform::{release_memory, same_namespaces};
 pub use signal::{Signal, UnknownSignal};
 pub use streams::{Input, Output, Read, StdinId, TerminalMode};
+pub use succession::Bequest;
 pub use tree::{Exit, Report, Tree, TreeView};
 
 /// How the processes of a command are told from all others.

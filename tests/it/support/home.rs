@@ -101,6 +101,14 @@ impl Home {
         follower
     }
 
+    /// `restart --json`, once it has said that this session blocks it.
+    #[track_caller]
+    pub fn blocked_restart(&self, id: &str) -> Program {
+        let restart = Program::spawn(&mut self.command(&["restart", "--json"]));
+        wait_until("the restart to name its blocker", || restart.stderr().contains(id));
+        restart
+    }
+
     /// Every regular file in the scratch folder.
     pub fn files(&self) -> Vec<PathBuf> {
         let (mut files, mut folders) = (Vec::new(), vec![self.root.path().to_owned()]);

@@ -7,6 +7,7 @@ pub mod kernel;
 mod mcp;
 mod place;
 mod program;
+mod receiver;
 mod reply;
 mod tools;
 
@@ -20,6 +21,7 @@ pub use kernel::Sleeper;
 pub use mcp::Mcp;
 pub use place::{Agent, Place};
 pub use program::Program;
+pub use receiver::Receiver;
 pub use reply::{Reply, assert_has, assert_mentions};
 
 /// How long any one wait may take. It is below the longest `poll`, so a call that waits that out fails.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use meanwhile_engine::hosting::{Job, Shelf, Wake};
+use meanwhile_engine::hosting::{Job, Shelf};
 use meanwhile_engine::{ExecRequest, Host, Refusal, Reply};
 
 use super::Policy;
@@ -28,7 +28,7 @@ impl Gateway {
         if client.warned_of.swap(policy.loaded.revision, Ordering::Relaxed) != policy.loaded.revision {
             request.warnings.extend(policy.loaded.config.warnings().iter().cloned().chain(warnings));
         }
-        let wake = if policy.hidden_by("process").is_some() { Wake::Never } else { Wake::OnRequest };
+        let wake = self.wake_for(client, policy);
         let id = self.directory.lock().issue_id();
         let job = Job { id, owner: client.agent.clone(), request, settings, wake };
         match job.request.host {

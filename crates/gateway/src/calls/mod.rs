@@ -53,6 +53,7 @@ impl Gateway {
 
     /// Makes a call. Dropping the future cancels it.
     pub async fn call(self: &Arc<Self>, client: &Client, tool: &str, arguments: Value) -> Reply {
+        client.thread.iter().for_each(|thread| self.events.saw_thread(&client.agent, thread));
         let mut reply = self.dispatch(client, tool, arguments).await.unwrap_or_else(Reply::from);
         self.withdraw_reported(client, &reply.details);
         self.append_events(client, &mut reply);

@@ -18,6 +18,7 @@ use serde_json::Value;
 pub use self::client::{Answers, Link};
 pub(crate) use self::server::serve;
 pub use self::start::Connector;
+pub(crate) use self::start::own_binary;
 
 /// Room for a request and its envelope.
 const MAX_LINE_BYTES: usize = crate::MAX_REQUEST_BYTES + (64 << 10);
@@ -59,6 +60,18 @@ pub enum Op {
     },
     /// Ends that lease.
     Resume,
+    /// Restarts the gateway once nothing runs. Until then, each answer says what blocks it.
+    Restart {
+        /// How long to wait.
+        deadline_ms: u64,
+        /// Whether to pass over sessions whose cleanup is uncertain.
+        force: bool,
+    },
+    /// Waits for the text of the agent's next wake. The answer is empty if none can come.
+    AwaitWake {
+        /// Who waits. Each conversation hears of an event once.
+        conversation: String,
+    },
     /// The agent's tool definitions.
     Tools,
     /// A tool call.
@@ -67,6 +80,8 @@ pub enum Op {
         tool: String,
         /// Its arguments, unchecked.
         arguments: Value,
+        /// The client's conversation that it came from.
+        thread: Option<String>,
     },
     /// The queued events, an answer each, then an empty answer.
     Events {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::StreamExt;
 use meanwhile_engine::hosting::{Event, label};
@@ -147,13 +148,20 @@ async fn answer(gateway: Arc<Gateway>, peer: Arc<Peer>, op: Op, responder: Respo
             stopped.map_or_else(Reply::from, |()| report("The gateway has stopped.", json!({"running": false})))
         }
         (_, Err(refusal)) => refusal.clone().into(),
-        (Op::Suspend { .. } | Op::Resume, Ok(client)) if !client.is_admin => {
+        (Op::Suspend { .. } | Op::Resume | Op::Restart { .. }, Ok(client)) if !client.is_admin => {
             Refusal::new("An agent's token may not suspend or restart the gateway. Use an admin's.").into()
         }
         (Op::Suspend { drain, force }, Ok(_)) => gateway.suspend(drain, force),
         (Op::Resume, Ok(_)) => gateway.resume(),
+        (Op::Restart { deadline_ms, force }, Ok(_)) => {
+            let restart = gateway.restart(Duration::from_millis(deadline_ms), force, |news| responder.send(news, true));
+            restart.await.unwrap_or_else(Reply::from)
+        }
+        (Op::AwaitWake { conversation }, Ok(client)) => gateway.await_wake(client, &conversation).await,
         (Op::Tools, Ok(client)) => report("", catalogue(&hidden_tools(&gateway.policy(&client.agent))).into()),
-        (Op::Call { tool, arguments }, Ok(client)) => gateway.call(client, &tool, arguments).await,
+        (Op::Call { tool, arguments, thread }, Ok(client)) => {
+            gateway.call(&client.in_thread(thread.as_deref()), &tool, arguments).await
+        }
         (Op::Events { follow }, Ok(client)) => {
             tokio::select! {
                 () = send_events(&gateway, client, follow, &responder) => Reply::default(),

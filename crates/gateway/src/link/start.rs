@@ -72,6 +72,19 @@ impl Connector {
         .await
     }
 
+    /// A link to the gateway that a restart brings. `None` once nothing holds the home.
+    pub async fn successor(&self) -> Result<Option<Link>, Refusal> {
+        self.patiently(async {
+            loop {
+                match self.connect(false).await? {
+                    None if self.home.is_claimed() => sleep(RETRY).await,
+                    link => return Ok(link),
+                }
+            }
+        })
+        .await
+    }
+
     async fn patiently<T>(&self, work: impl Future<Output = Result<T, Refusal>>) -> Result<T, Refusal> {
         timeout(PATIENCE, work).await.unwrap_or_else(|_| {
             let log = self.home.log();

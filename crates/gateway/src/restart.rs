@@ -1,0 +1,113 @@
+//! A safe restart: wait until nothing runs, then run the binary afresh under the same pid.
+//!
+//! The home stays locked throughout, so no client's gateway can take it. The queued events pass to the new gateway,
+//! since the exit that ends the wait has only just queued one.
+
+use std::fs::File;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use meanwhile_engine::hosting::{label, millis, span};
+use meanwhile_engine::{Refusal, Reply};
+use meanwhile_proc::Bequest;
+use serde_json::json;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::gateway::{Gateway, Stage};
+use crate::link::{own_binary, report};
+use crate::suspension::listing;
+
+/// A trial start only reads the configuration.
+const TRIAL_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A longer wait is one that its owner has forgotten.
+const MAX_DEADLINE: Duration = Duration::from_secs(30 * 86_400);
+
+impl Gateway {
+    /// Waits for a safe moment and begins the restart. `tell` hears what blocks it. Dropping the future gives it up.
+    pub(crate) async fn restart<Told: Future<Output = ()>>(
+        &self,
+        patience: Duration,
+        force: bool,
+        tell: impl Fn(Reply) -> Told,
+    ) -> Result<Reply, Refusal> {
+        let deadline = Instant::now() + patience.min(MAX_DEADLINE);
+        let mut told = Vec::new();
+        self.try_starting().await?;
+        let mut trial_is_fresh = true;
+        loop {
+            let changed = self.changed.notified();
+            let blockers = self.blockers(force);
+            if blockers.is_empty() && trial_is_fresh {
+                // Nothing is awaited since the look at the blockers, and from here on no exec is let in.
+                return self.begin_restarting();
+            } else if blockers.is_empty() {
+                self.try_starting().await?;
+                trial_is_fresh = true;
+                continue;
+            }
+            if Instant::now() >= deadline {
+                let text = format!(
+                    "Not restarted after {}. Give a longer --deadline, or kill what blocks it; \
+                     `meanwhile suspend --drain` keeps new commands out.\n{}",
+                    span(millis(patience)),
+                    listing(&blockers)
+                );
+                return Ok(report(text, json!({"status": "busy", "blockers": blockers})));
+            }
+            if blockers.iter().any(|blocker| !told.contains(blocker)) {
+                tell(report(listing(&blockers), json!({"status": "waiting", "blockers": blockers}))).await;
+                told = blockers;
+            }
+            trial_is_fresh = false;
+            let _ = timeout_at(deadline, changed).await;
+        }
+    }
+
+    fn begin_restarting(&self) -> Result<Reply, Refusal> {
+        match self.stage.borrow().clone() {
+            Stage::Serving | Stage::Restarting => {}
+            _ => return Err(Refusal::new("Not restarted: the gateway is stopping.")),
+        }
+        self.stage.send_replace(Stage::Restarting);
+        Ok(report("", json!({"status": "restarting", "pid": std::process::id()})))
+    }
+
+    /// Has the binary that would take over read its arguments and configuration.
+    async fn try_starting(&self) -> Result<(), Refusal> {
+        let refuse = |cause: &str| Refusal::new(format!("Not restarted, as the new gateway would fail. {cause}"));
+        if let Some(problem) = self.config.current().problem {
+            return Err(refuse(&problem));
+        }
+        let cannot_run = |error| refuse(&format!("Its binary cannot be run: {error}. Install it again."));
+        let mut trial = tokio::process::Command::from(own_command().map_err(cannot_run)?);
+        let trial = trial.arg("--check").stdin(Stdio::null()).kill_on_drop(true).output();
+        let output = timeout(TRIAL_TIMEOUT, trial).await.map_err(|_| refuse("Its binary hangs. Install it again."))?;
+        let output = output.map_err(cannot_run)?;
+        if output.status.success() {
+            return Ok(());
+        }
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        let complaint = label(complaint.trim_start_matches("meanwhile: "), 1000);
+        Err(refuse(&format!("Its trial ended with {}. {complaint}", output.status)))
+    }
+
+    /// Becomes the new gateway, or says why it could not.
+    pub(crate) fn start_again(&self, claim: File) -> Refusal {
+        tracing::info!("restarting");
+        let limit = self.own.descriptor_limit.unwrap_or_else(meanwhile_proc::descriptor_limit);
+        let bequest = Bequest { file: claim, notes: self.events.pack() };
+        let Err(error) = own_command().and_then(|mut command| bequest.leave_to(&mut command, limit));
+        tracing::error!("cannot restart: {error}");
+        Refusal::new(format!("The gateway stopped, and could not start again: {error}. Run `meanwhile serve`."))
+    }
+}
+
+/// This gateway's own command line, with whatever binary is now at its path.
+fn own_command() -> std::io::Result<Command> {
+    let mut arguments = std::env::args_os();
+    let mut command = Command::new(own_binary()?);
+    command.arg0(arguments.next().unwrap_or_default()).args(arguments);
+    Ok(command)
+}

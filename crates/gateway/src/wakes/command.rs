@@ -1,0 +1,90 @@
+//! `wake.command`: the user's program, with the event in its environment and nowhere else.
+//!
+//! It runs under a keeper, as a session does, so nothing that it starts outlasts it or the gateway.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use meanwhile_engine::hosting::{Caller, Event};
+use meanwhile_proc::{Exit, Io, Keepers, Launch, Ownership, Report, Tree};
+use serde_json::json;
+use tokio::time::timeout;
+
+use super::{TRY_TIMEOUT, message};
+use crate::gateway::Gateway;
+use crate::home::SESSION_HOME_VARIABLE;
+
+/// For a gateway that was started with none.
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+const KILL_GRACE: Duration = Duration::from_secs(1);
+
+impl Gateway {
+    /// The gateway's own surroundings, never a client's: an agent must not choose what the user's program finds.
+    pub(super) fn wake_environment(&self, agent: &str, thread: Option<&str>, events: &[Event]) -> Caller {
+        let mut own = self.own.clone();
+        own.env.retain(|(name, _)| !name.as_encoded_bytes().starts_with(b"MEANWHILE_"));
+        if own.var("PATH").is_none() {
+            own.set_var("PATH", DEFAULT_PATH);
+        }
+        own.set_var("HOME", meanwhile_proc::user_home().unwrap_or_else(|| "/".into()));
+        own.set_var("MEANWHILE_HOME", self.home.path());
+        own.set_var(SESSION_HOME_VARIABLE, self.home.path());
+        let newest = events.last().cloned().unwrap_or_default();
+        for (name, value) in [
+            ("MEANWHILE_TEXT", message::text(events)),
+            ("MEANWHILE_AGENT", agent.into()),
+            ("MEANWHILE_THREAD_ID", thread.unwrap_or_default().into()),
+            ("MEANWHILE_EVENT_COUNT", events.len().to_string()),
+            ("MEANWHILE_EVENT", json!(newest.kind).as_str().unwrap_or_default().into()),
+            ("MEANWHILE_SESSION_ID", newest.session_id.unwrap_or_default()),
+            ("MEANWHILE_JOB_ID", newest.job_id.unwrap_or_default()),
+            ("MEANWHILE_EXIT_CODE", newest.exit_code.map(|code| code.to_string()).unwrap_or_default()),
+        ] {
+            own.set_var(name, value);
+        }
+        own
+    }
+}
+
+pub(super) async fn run(argv: &[String], surroundings: Caller) -> Result<(), String> {
+    let words = shlex::try_join(argv.iter().map(String::as_str)).map_err(|_| "wake.command holds a NUL")?;
+    let home = surroundings.var("HOME").map(PathBuf::from).filter(|home| home.is_dir());
+    let launch = Launch {
+        // A keeper starts only shells. This one finds the program and becomes it; each word is quoted.
+        shell: "/bin/sh".into(),
+        flags: Vec::new(),
+        command: format!("exec {words} >/dev/null 2>&1"),
+        cwd: home.unwrap_or_else(|| "/".into()),
+        env: surroundings.env,
+        umask: surroundings.umask,
+        descriptor_limit: surroundings.descriptor_limit,
+        grace: KILL_GRACE,
+        io: Io::Pipes { keep_stdin: false },
+    };
+    // Wakes are rare, so no keeper is kept between them.
+    let keepers = Keepers::new(Ownership::Auto);
+    let mut tree = keepers.spawn(launch).await.map_err(|error| format!("wake.command cannot start: {error}"))?.tree;
+    let report = timeout(TRY_TIMEOUT, tree.next()).await;
+    end(tree).await;
+    Err(match report {
+        Ok(Report::Exited(Exit::Code(0))) => return Ok(()),
+        Ok(Report::Exited(Exit::Code(127))) => {
+            "wake.command names a program that is not on the gateway's PATH; give its full path".into()
+        }
+        Ok(Report::Exited(Exit::Code(code))) => format!("wake.command exited with code {code}"),
+        Ok(Report::Exited(Exit::Signal(signal))) => format!("wake.command was ended by {signal}"),
+        Ok(_) => "wake.command was lost".into(),
+        Err(_) => format!("wake.command did not end in {TRY_TIMEOUT:?}, and was stopped"),
+    })
+}
+
+/// Stops what is left, so that tries never pile up.
+async fn end(mut tree: Tree) {
+    tree.stop();
+    while !tree.is_gone() {
+        if matches!(tree.next().await, Report::Stuck(_)) {
+            return tracing::warn!("wake.command may have left processes");
+        }
+    }
+}

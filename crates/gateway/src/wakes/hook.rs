@@ -1,0 +1,96 @@
+//! The wake for a client that cannot be called, but runs a hook when its turn ends: the hook waits here.
+//!
+//! A conversation hears of each event once, and has one hook waiting: the newest.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use meanwhile_engine::Reply;
+use parking_lot::Mutex;
+use serde_json::json;
+use tokio::sync::Notify;
+
+use super::message;
+use crate::client::Client;
+use crate::directory::Entry;
+use crate::events::{HEARTBEAT_WINDOW, Recipient};
+use crate::gateway::Gateway;
+use crate::link::report;
+
+/// Claude Code gives its MCP servers the id that it gives its hooks.
+const CONVERSATION_VARIABLE: &str = "CLAUDE_CODE_SESSION_ID";
+
+/// A conversation that is forgotten is only told to `wait` again.
+const MAX_CONVERSATIONS: usize = 256;
+
+/// The conversations whose hook has called, the latest last.
+#[derive(Default)]
+pub(super) struct Hooks(Mutex<VecDeque<Conversation>>);
+
+struct Conversation {
+    agent: String,
+    id: String,
+    replaced: Arc<Notify>,
+}
+
+impl Hooks {
+    /// Whether the client's conversation is known to have the hook.
+    pub fn serve(&self, client: &Client) -> bool {
+        let Some(id) = client.caller.var(CONVERSATION_VARIABLE) else { return false };
+        self.0.lock().iter().any(|known| known.agent == client.agent && id == known.id.as_str())
+    }
+
+    /// Sends the conversation's earlier hook away, and returns what will send this one away.
+    fn enter(&self, agent: &str, id: &str) -> Arc<Notify> {
+        let mut conversations = self.0.lock();
+        let earlier = conversations.iter().position(|known| known.agent == agent && known.id == id);
+        if let Some(earlier) = earlier.and_then(|place| conversations.remove(place)) {
+            earlier.replaced.notify_one();
+        } else if conversations.len() >= MAX_CONVERSATIONS {
+            conversations.pop_front();
+        }
+        let replaced = Arc::new(Notify::new());
+        conversations.push_back(Conversation { agent: agent.into(), id: id.into(), replaced: replaced.clone() });
+        replaced
+    }
+}
+
+impl Gateway {
+    /// Waits for a wake for the conversation. The answer is empty if none can come, or a newer hook has taken over.
+    pub(crate) async fn await_wake(&self, client: &Client, conversation: &str) -> Reply {
+        let conversation = super::thread_id(conversation).unwrap_or_default();
+        let replaced = self.wakes.hooks.enter(&client.agent, &conversation);
+        let recipient = Recipient::Hook(conversation);
+        let text = tokio::select! {
+            biased;
+            () = replaced.notified() => None,
+            text = self.next_wake(&client.agent, &recipient) => text,
+        };
+        report(text.clone().unwrap_or_default(), json!({"wake": text}))
+    }
+
+    async fn next_wake(&self, agent: &str, recipient: &Recipient) -> Option<String> {
+        loop {
+            let changed = self.changed.notified();
+            if self.events.untold(agent, recipient, u64::MAX).is_empty() {
+                if !self.may_have_news(agent) {
+                    return None;
+                }
+                changed.await;
+                continue;
+            }
+            // As for a heartbeat: more may follow, or a result may deliver these.
+            tokio::time::sleep(HEARTBEAT_WINDOW).await;
+            let events = self.events.untold(agent, recipient, u64::MAX);
+            if let Some(last) = events.last() {
+                self.events.mark_told(agent, recipient, last.id);
+                return Some(message::text(&events));
+            }
+        }
+    }
+
+    fn may_have_news(&self, agent: &str) -> bool {
+        let is_live = |entry: &Entry| entry.owner == agent && entry.is_listed() && entry.standing.is_live();
+        self.directory.lock().all().any(is_live)
+    }
+}

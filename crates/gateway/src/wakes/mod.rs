@@ -1,0 +1,145 @@
+//! Pushed wakes: a heartbeat reaches an agent that is making no calls.
+//!
+//! Each recipient of each agent has a courier of its own, so a dead one holds up nobody else. A courier tries until
+//! its events are announced or have left the queue. It consumes none.
+
+mod command;
+mod hook;
+mod message;
+mod webhook;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use meanwhile_engine::hosting::{Event, Wake, label};
+use parking_lot::Mutex;
+use tokio::sync::broadcast::error::RecvError;
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use self::hook::Hooks;
+use crate::calls::Policy;
+use crate::client::{Client, configured_as};
+use crate::events::{News, Recipient};
+use crate::gateway::Gateway;
+
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+
+/// A recipient that comes back hears within this time.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+/// For one try. Both kinds of recipient only queue a message.
+const TRY_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Longer than any client's id for a conversation.
+const MAX_THREAD_BYTES: usize = 128;
+
+#[derive(Default)]
+pub(crate) struct Wakes {
+    /// For each courier at work, the newest event that a heartbeat has covered.
+    couriers: Mutex<HashMap<(String, Recipient), watch::Sender<u64>>>,
+    hooks: Hooks,
+}
+
+/// The id of a client's thread, unless it is more than an id. It becomes an argument of the user's program.
+pub(crate) fn thread_id(text: &str) -> Option<String> {
+    let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte));
+    (is_plain && (1..=MAX_THREAD_BYTES).contains(&text.len()) && !text.starts_with('-')).then(|| text.into())
+}
+
+impl Gateway {
+    /// How the end of a command that the client starts now can reach it.
+    pub(crate) fn wake_for(&self, client: &Client, policy: &Policy) -> Wake {
+        let wake = policy.agent.wake();
+        if policy.hidden_by("process").is_some() {
+            Wake::Never
+        } else if wake.webhook.is_some() || wake.command.is_some() || self.wakes.hooks.serve(client) {
+            Wake::Pushed
+        } else {
+            Wake::OnRequest
+        }
+    }
+
+    /// Turns heartbeats into wakes, for as long as the gateway runs.
+    pub(crate) async fn push_wakes(self: Arc<Self>) {
+        let mut news = self.events.subscribe();
+        loop {
+            // At the start, and after falling behind, any agent may be owed one.
+            self.events.agents().iter().for_each(|agent| self.send_couriers(agent));
+            loop {
+                match news.recv().await.as_deref() {
+                    Ok(News::Heartbeat { agent }) => self.send_couriers(agent),
+                    Ok(_) => {}
+                    Err(RecvError::Lagged(_)) => break,
+                    Err(RecvError::Closed) => return,
+                }
+            }
+        }
+    }
+
+    fn send_couriers(self: &Arc<Self>, agent: &str) {
+        let policy = self.policy(agent);
+        let wake = policy.agent.wake();
+        let mut recipients = Vec::from_iter(wake.webhook.as_ref().map(|_| Recipient::Webhook));
+        if wake.command.is_some() {
+            recipients.extend(self.events.threads(agent).into_iter().map(Recipient::Command));
+        }
+        let newest = self.events.newest();
+        for recipient in recipients {
+            let mut couriers = self.wakes.couriers.lock();
+            let courier = couriers.entry((agent.into(), recipient.clone())).or_insert_with(|| {
+                let (sender, covered) = watch::channel(newest);
+                tokio::spawn(self.clone().courier(agent.into(), recipient, covered));
+                sender
+            });
+            courier.send_replace(newest);
+        }
+    }
+
+    async fn courier(self: Arc<Self>, agent: String, recipient: Recipient, mut covered: watch::Receiver<u64>) {
+        let (mut pause, mut last_failure) = (FIRST_PAUSE, None);
+        let name = label(configured_as(&agent), 200);
+        loop {
+            let last = *covered.borrow_and_update();
+            let events = self.events.untold(&agent, &recipient, last);
+            if events.is_empty() {
+                break;
+            }
+            match self.announce(&agent, &recipient, &events).await {
+                None => break,
+                Some(Ok(())) => {
+                    self.events.mark_told(&agent, &recipient, last);
+                    pause = FIRST_PAUSE;
+                    if last_failure.take().is_some() {
+                        tracing::info!("woke agent {name} after all");
+                    }
+                }
+                Some(Err(failure)) => {
+                    if last_failure.as_ref() != Some(&failure) {
+                        tracing::warn!("cannot wake agent {name}: {failure}. Trying again while its events wait");
+                    }
+                    last_failure = Some(failure);
+                    // A new heartbeat does not wait out the failures of an old one.
+                    let _ = timeout(pause, covered.changed()).await;
+                    pause = LONGEST_PAUSE.min(pause * 2);
+                }
+            }
+        }
+        self.wakes.couriers.lock().remove(&(agent, recipient));
+    }
+
+    /// One try, by the configuration as it is now, so that a mended setting is used. `None` if that has no such wake.
+    async fn announce(&self, agent: &str, recipient: &Recipient, events: &[Event]) -> Option<Result<(), String>> {
+        let policy = self.policy(agent);
+        // `main@DIR` holds a path, which is text that someone else may have chosen.
+        let (wake, agent) = (policy.agent.wake(), configured_as(agent));
+        Some(match recipient {
+            Recipient::Webhook => webhook::post(wake.webhook.clone()?, agent, message::text(events)).await,
+            Recipient::Command(thread) => {
+                command::run(wake.command.as_ref()?, self.wake_environment(agent, thread.as_deref(), events)).await
+            }
+            Recipient::Hook(_) => return None,
+        })
+    }
+}

@@ -1,0 +1,52 @@
+//! `hook`: waits for a wake on behalf of Claude Code, which resumes a conversation when such a hook exits 2.
+
+use std::io::{IsTerminal, Read};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use meanwhile_engine::Refusal;
+use meanwhile_gateway::MAX_REQUEST_BYTES;
+use meanwhile_gateway::link::{Connector, Op};
+use serde_json::Value;
+
+use super::Outcome;
+use crate::print;
+
+const WAKE: u8 = 2;
+
+/// Where Claude Code started its MCP servers. A hook runs wherever the conversation has moved to since.
+pub fn project() -> Option<PathBuf> {
+    std::fs::canonicalize(std::env::var_os("CLAUDE_PROJECT_DIR")?).ok()
+}
+
+pub async fn run(connector: &Connector) -> Outcome {
+    let conversation = conversation();
+    let Some(mut link) = connector.running().await? else { return Ok(ExitCode::SUCCESS) };
+    loop {
+        let reply = link.ask(Op::AwaitWake { conversation: conversation.clone() }).await;
+        match reply.details.error {
+            // A restart keeps the events.
+            Some(_) if link.is_closed() => match connector.successor().await? {
+                Some(next) => link = next,
+                None => return Ok(ExitCode::SUCCESS),
+            },
+            Some(error) => return Err(Refusal::new(error)),
+            None if reply.body.is_empty() => return Ok(ExitCode::SUCCESS),
+            None => {
+                print::note(&reply.body);
+                return Ok(WAKE.into());
+            }
+        }
+    }
+}
+
+/// The `session_id` in the JSON that a hook gets on stdin. Callers that give none count as one conversation.
+fn conversation() -> String {
+    let stdin = std::io::stdin();
+    if stdin.is_terminal() {
+        return String::new();
+    }
+    let mut values = serde_json::Deserializer::from_reader(stdin.take(MAX_REQUEST_BYTES as u64)).into_iter::<Value>();
+    let input = values.next().and_then(Result::ok).unwrap_or_default();
+    input["session_id"].as_str().unwrap_or_default().into()
+}
