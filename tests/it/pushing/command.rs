@@ -21,7 +21,9 @@ fn await_lines(home: &Home, name: &str, count: usize) -> Vec<String> {
 fn start_in_thread(client: &Mcp, thread: &str) -> String {
     let arguments = json!({"command": "read x <gate; exit 3", "background": true});
     let call = json!({"name": "exec", "arguments": arguments, "_meta": {"threadId": thread}});
-    client.request("tools/call", call).reply().says(&["woken"]).id()
+    let reply = client.request("tools/call", call).reply().ok();
+    assert_eq!(reply.text.contains("woken"), !thread.contains(' '), "only a call with a thread is promised a wake");
+    reply.id()
 }
 
 #[test]

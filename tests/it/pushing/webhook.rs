@@ -129,6 +129,7 @@ fn a_mended_address_is_used_for_the_wake_that_waits_and_loopback_needs_no_proxy(
 }
 
 #[test]
+#[ignore = "needs openssl and python3"]
 fn https_reaches_only_a_receiver_whose_certificate_is_trusted() {
     const SERVER: &str = "
 import http.server, ssl

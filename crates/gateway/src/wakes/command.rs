@@ -14,6 +14,8 @@ use super::{TRY_TIMEOUT, message};
 use crate::gateway::Gateway;
 use crate::home::SESSION_HOME_VARIABLE;
 
+pub(super) const THREAD_VARIABLE: &str = "MEANWHILE_THREAD_ID";
+
 /// For a gateway that was started with none.
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
@@ -34,7 +36,7 @@ impl Gateway {
         for (name, value) in [
             ("MEANWHILE_TEXT", message::text(events)),
             ("MEANWHILE_AGENT", agent.into()),
-            ("MEANWHILE_THREAD_ID", thread.unwrap_or_default().into()),
+            (THREAD_VARIABLE, thread.unwrap_or_default().into()),
             ("MEANWHILE_EVENT_COUNT", events.len().to_string()),
             ("MEANWHILE_EVENT", json!(newest.kind).as_str().unwrap_or_default().into()),
             ("MEANWHILE_SESSION_ID", newest.session_id.unwrap_or_default()),

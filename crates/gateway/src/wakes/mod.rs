@@ -52,9 +52,12 @@ impl Gateway {
     /// How the end of a command that the client starts now can reach it.
     pub(crate) fn wake_for(&self, client: &Client, policy: &Policy) -> Wake {
         let wake = policy.agent.wake();
+        // A command that wakes a thread is of no use to a client that has none.
+        let needs_thread = |argv: &Vec<String>| argv.iter().any(|word| word.contains(command::THREAD_VARIABLE));
+        let by_command = wake.command.as_ref().is_some_and(|argv| client.thread.is_some() || !needs_thread(argv));
         if policy.hidden_by("process").is_some() {
             Wake::Never
-        } else if wake.webhook.is_some() || wake.command.is_some() || self.wakes.hooks.serve(client) {
+        } else if wake.webhook.is_some() || by_command || self.wakes.hooks.serve(client) {
             Wake::Pushed
         } else {
             Wake::OnRequest
