@@ -7,6 +7,7 @@ MEANWHILE names the binary; without it, bench/run makes a release build. PEERS n
 import argparse
 from collections.abc import Callable, Iterator
 
+import api
 import core
 import waits
 import wakes
@@ -16,6 +17,7 @@ TOPICS: dict[str, Callable[[], Iterator[Row]]] = {
     "core": core.rows,
     "waits": waits.rows,
     "wakes": wakes.rows,
+    "http": api.rows,
 }
 
 

@@ -1,6 +1,7 @@
 //! The command line's grammar.
 
 mod duration;
+mod token;
 mod tools;
 
 use std::path::PathBuf;
@@ -8,6 +9,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use serde_json::Value;
+
+pub use self::token::TokenAction;
 
 /// `exec` leaves the small codes to its command.
 const EXEC_FAILURE: u8 = 125;
@@ -54,6 +57,9 @@ pub enum Own {
     },
     /// Run the gateway, which owns all sessions, in the foreground
     Serve {
+        /// Also serve HTTP on this TCP address, such as 127.0.0.1:8080
+        #[arg(long, value_name = "ADDR")]
+        listen: Option<String>,
         #[arg(long, hide = true)]
         on_demand: bool,
         #[arg(long, hide = true, default_value_t = 600_000)]
@@ -88,6 +94,11 @@ pub enum Own {
     },
     /// Wait for the agent's next wake, as Claude Code's Stop hook; exits 2 with it, or 0 if none can come
     Hook,
+    /// Manage the tokens that let clients in over HTTP
+    Token {
+        #[command(subcommand)]
+        action: TokenAction,
+    },
     /// Run a program, pass TERM, INT, HUP and QUIT on to it, and exit as it does
     Bridge {
         /// The program and its arguments

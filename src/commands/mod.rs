@@ -4,6 +4,7 @@ mod call;
 mod gateway;
 mod hook;
 mod service;
+mod token;
 mod tool;
 
 use std::ffi::OsString;
@@ -31,9 +32,9 @@ pub async fn run(Invocation { globals, command }: Invocation) -> Outcome {
             let connector = connector(Some(agent.unwrap_or_else(|| agent_of(None))))?;
             meanwhile_gateway::mcp::serve_stdio(connector).await.map(|()| ExitCode::SUCCESS)
         }
-        Own::Serve { on_demand, idle_exit_ms, check } => {
+        Own::Serve { listen, on_demand, idle_exit_ms, check } => {
             let idle_exit = on_demand.then(|| Duration::from_millis(idle_exit_ms.into()));
-            meanwhile_gateway::serve(Home::locate()?, ServeOptions { config, idle_exit, check })
+            meanwhile_gateway::serve(Home::locate()?, ServeOptions { config, listen, idle_exit, check })
                 .await
                 .map(|()| ExitCode::SUCCESS)
         }
@@ -45,6 +46,7 @@ pub async fn run(Invocation { globals, command }: Invocation) -> Outcome {
         Own::Resume => service::resume(&connector(agent)?, json).await,
         Own::Restart { deadline, force } => service::restart(&connector(agent)?, deadline, force, json).await,
         Own::Hook => hook::run(&connector(Some(agent.unwrap_or_else(|| agent_of(hook::project()))))?).await,
+        Own::Token { action } => token::run(&connector(None)?, action, agent, json).await,
         Own::Bridge { command } => Ok(bridge(&command)),
     }
 }

@@ -16,6 +16,7 @@ mod cli;
 mod config;
 mod detection;
 mod events;
+mod http;
 mod manual;
 mod mcp;
 mod ownership;

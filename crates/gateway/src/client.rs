@@ -22,10 +22,8 @@ pub(crate) struct Client {
     /// Whether it also sees, feeds and stops other agents' sessions.
     pub overseer: bool,
     /// Whether it may manage the gateway: a local client, or one with an admin token.
-    #[allow(dead_code)]
     pub is_admin: bool,
     /// The turn that its call belongs to. Without one, the call is a turn of its own.
-    #[allow(dead_code)]
     pub turn: Option<Arc<Turn>>,
     /// Its connection, which gets the events of the commands that it starts for as long as it lasts.
     pub connection: Option<u64>,

@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use meanwhile_engine::hosting::{Event, EventKind, count};
+use meanwhile_engine::hosting::{Event, EventKind, count, now_ms};
 use parking_lot::Mutex;
 use tokio::sync::broadcast;
 
@@ -81,7 +81,9 @@ impl State {
 
 impl Events {
     pub fn new() -> Arc<Self> {
-        Arc::new(Self { state: Mutex::default(), news: broadcast::Sender::new(FOLLOWER_BACKLOG) })
+        // Ids go on rising over a restart, so one that a client kept never means another event.
+        let state = State { last_id: now_ms().saturating_mul(1000), ..State::default() };
+        Arc::new(Self { state: Mutex::new(state), news: broadcast::Sender::new(FOLLOWER_BACKLOG) })
     }
 
     pub fn connection_opened(&self, connection: u64) {
@@ -134,6 +136,25 @@ impl Events {
     /// Removes the agent's events that are no longer news.
     pub fn withdraw(&self, agent: &str, stale: impl Fn(&Event) -> bool) {
         self.state.lock().retain(agent, |queued| !stale(&queued.event));
+    }
+
+    /// Consumes the agent's events that have these ids, and says how many. The count of dropped events has the id 0.
+    pub fn acknowledge(&self, agent: &str, is_named: impl Fn(u64) -> bool) -> usize {
+        let mut state = self.state.lock();
+        let Some(inbox) = state.inboxes.get_mut(agent) else { return 0 };
+        let of_dropped = is_named(0) && std::mem::take(&mut inbox.dropped) > 0;
+        let named = inbox.queue.iter().filter(|queued| is_named(queued.event.id)).count();
+        state.retain(agent, |queued| !is_named(queued.event.id));
+        named + usize::from(of_dropped)
+    }
+
+    pub fn last_id(&self) -> u64 {
+        self.state.lock().last_id
+    }
+
+    /// How many events wait, for all agents.
+    pub fn queued(&self) -> usize {
+        self.state.lock().inboxes.values().map(|inbox| inbox.queue.len()).sum()
     }
 
     pub fn has_any_for(&self, client: &Client) -> bool {

@@ -13,7 +13,10 @@ use crate::config::ConfigFile;
 use crate::directory::Directory;
 use crate::events::Events;
 use crate::home::Home;
+use crate::http::Http;
 use crate::suspension::Suspension;
+use crate::tokens::Tokens;
+use crate::turns::Turns;
 use crate::wakes::Wakes;
 
 pub(crate) struct Gateway {
@@ -36,6 +39,9 @@ pub(crate) struct Gateway {
     pub connections: watch::Sender<usize>,
     /// Answers that have not been written yet.
     pub unanswered: TaskTracker,
+    pub http: Http,
+    pub tokens: Tokens,
+    pub turns: Turns,
     last_connection: AtomicU64,
 }
 
@@ -77,6 +83,9 @@ impl Gateway {
                 wakes: Wakes::default(),
                 connections: watch::Sender::new(0),
                 unanswered: TaskTracker::new(),
+                http: Http::default(),
+                tokens: Tokens::default(),
+                turns: Turns::default(),
                 last_connection: AtomicU64::new(0),
             }
         })

@@ -3,6 +3,7 @@
 //! This crate serves the `meanwhile` binary, and its items may change in any release. Programs embed
 //! `meanwhile-engine`.
 
+mod access;
 mod calls;
 mod client;
 pub mod config;
@@ -10,6 +11,7 @@ mod directory;
 mod events;
 mod gateway;
 mod home;
+mod http;
 pub mod link;
 mod log;
 pub mod mcp;
@@ -17,6 +19,7 @@ mod restart;
 mod serve;
 mod status;
 mod suspension;
+mod tokens;
 mod turns;
 mod wakes;
 

@@ -6,14 +6,22 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::Mutex;
 
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
 const MAX_BYTES: u64 = 1 << 20;
 
 /// Sends this process's log to the file and to stderr.
 pub(crate) fn start(path: &Path) -> io::Result<()> {
     let file = OpenOptions::new().create(true).read(true).append(true).mode(0o600).open(path)?;
-    let subscriber = tracing_subscriber::fmt().with_target(false).with_max_level(tracing::Level::INFO);
+    let subscriber = tracing_subscriber::fmt().with_target(false);
     let subscriber = subscriber.log_internal_errors(false).with_writer(Mutex::new(Capped(file)));
-    subscriber.try_init().map_err(io::Error::other)
+    // Libraries are left out, since they may quote a request.
+    subscriber
+        .finish()
+        .with(Targets::new().with_target("meanwhile", tracing::Level::INFO))
+        .try_init()
+        .map_err(io::Error::other)
 }
 
 struct Capped(File);

@@ -1,8 +1,9 @@
-//! The tools over MCP. All that depends on the MCP library is here.
+//! The tools over MCP: one handler, for stdio and for HTTP. Only `http/mcp.rs` also knows the MCP library.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::http::request::Parts;
 use meanwhile_engine::{Refusal, Reply};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult, MetaObject,
@@ -13,31 +14,40 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Map, Value, json};
 use tokio::sync::Mutex;
 
-use crate::VERSION;
-use crate::calls::catalogue;
+use crate::calls::{catalogue, unknown_tool};
+use crate::http::Visitor;
 use crate::link::{Connector, Link, Op, reported};
+use crate::{TOOLS, VERSION};
 
 /// Well inside any client's idle timeout.
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Serves MCP on stdin and stdout, as a client of the gateway, until stdin ends.
 pub async fn serve_stdio(connector: Connector) -> Result<(), Refusal> {
-    let mut server = Server { connector, link: Mutex::default(), instructions: String::new() };
-    server.instructions = server.catalogue().await["instructions"].as_str().unwrap_or_default().into();
-    match server.serve(rmcp::transport::io::stdio_pipes()).await {
+    let mut relay = Relay { connector, link: Mutex::default(), instructions: String::new() };
+    relay.instructions = relay.catalogue().await["instructions"].as_str().unwrap_or_default().into();
+    match Server::Stdio(Box::new(relay)).serve(rmcp::transport::io::stdio_pipes()).await {
         Ok(service) => service.waiting().await.map(drop).map_err(|error| Refusal::new(error.to_string())),
         Err(rmcp::service::ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(error) => Err(Refusal::new(format!("The MCP client did not start a session: {error}"))),
     }
 }
 
-struct Server {
+pub(crate) enum Server {
+    /// In a process of its own.
+    Stdio(Box<Relay>),
+    /// In the gateway, for this visitor alone.
+    Http(Visitor),
+}
+
+/// Passes calls on to the gateway.
+pub(crate) struct Relay {
     connector: Connector,
     link: Mutex<Option<Arc<Link>>>,
     instructions: String,
 }
 
-impl Server {
+impl Relay {
     /// Asks the gateway, over a new link if the last one has closed.
     async fn ask(&self, op: Op) -> Reply {
         let link = {
@@ -60,11 +70,31 @@ impl Server {
     }
 }
 
+impl Server {
+    async fn call(&self, request: CallToolRequestParams, context: &RequestContext<RoleServer>) -> Reply {
+        let (tool, arguments) = (request.name.into_owned(), request.arguments.unwrap_or_default().into());
+        // Codex names the thread, which is where its wake must go.
+        let thread = context.meta.get("threadId").and_then(Value::as_str).map(String::from);
+        match self {
+            Self::Stdio(relay) => relay.ask(Op::Call { tool, arguments, thread }).await,
+            Self::Http(opener) => {
+                // A later request of a session may name another turn.
+                let visitor = context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Visitor>());
+                let visitor = visitor.unwrap_or(opener).in_thread(thread);
+                visitor.call(&tool, arguments, None).await.unwrap_or_else(|failure| failure.refusal.into())
+            }
+        }
+    }
+}
+
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         let mut info = ServerConfig::new(ServerCapabilities::builder().enable_tools().build());
         info.server_info = Implementation::new("meanwhile", VERSION);
-        info.instructions = Some(self.instructions.clone());
+        info.instructions = match self {
+            Self::Stdio(relay) => Some(relay.instructions.clone()),
+            Self::Http(visitor) => Value::from(visitor.catalogue())["instructions"].as_str().map(Into::into),
+        };
         info
     }
 
@@ -73,7 +103,11 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools: Vec<Tool> = serde_json::from_value(self.catalogue().await["tools"].take()).unwrap_or_default();
+        let mut catalogue = match self {
+            Self::Stdio(relay) => relay.catalogue().await,
+            Self::Http(visitor) => visitor.catalogue().into(),
+        };
+        let tools: Vec<Tool> = serde_json::from_value(catalogue["tools"].take()).unwrap_or_default();
         // Claude Code otherwise hides a tool behind its tool search.
         let up_front = |tool: Tool| tool.with_meta(meta("anthropic/alwaysLoad", true.into()));
         Ok(ListToolsResult::with_all_items(tools.into_iter().map(up_front).collect()))
@@ -84,17 +118,14 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        // Codex names the thread, which is where its wake must go.
-        let thread = context.meta.get("threadId").and_then(Value::as_str).map(String::from);
-        let call = self.ask(Op::Call {
-            tool: request.name.into(),
-            arguments: request.arguments.unwrap_or_default().into(),
-            thread,
-        });
+        // The protocol counts this as its own error, not a tool's.
+        if !TOOLS.iter().any(|tool| tool.name == request.name) {
+            return Err(ErrorData::invalid_params(unknown_tool(&request.name).to_string(), None));
+        }
         let reply = tokio::select! {
             biased;
             () = context.ct.cancelled() => Refusal::new("The call was cancelled.").into(),
-            reply = call => reply,
+            reply = self.call(request, &context) => reply,
             never = send_progress(&context) => match never {},
         };
         // No structured content: clients show that in place of the text.

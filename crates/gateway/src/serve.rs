@@ -17,19 +17,21 @@ use crate::client::MAIN;
 use crate::config::ConfigFile;
 use crate::gateway::{Gateway, Stage};
 use crate::home::Home;
-use crate::{VERSION, link};
+use crate::{VERSION, http};
 
 /// How long clients get to take their last answers.
 const FAREWELL: Duration = Duration::from_secs(1);
 
 /// The pause after a failed accept, such as for want of descriptors.
-const ACCEPT_RETRY: Duration = Duration::from_millis(50);
+pub(crate) const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
 /// How a gateway is run.
 #[derive(Debug)]
 pub struct ServeOptions {
     /// The configuration file, if not the home's.
     pub config: Option<PathBuf>,
+    /// The TCP address to serve HTTP on, if not the configured one.
+    pub listen: Option<String>,
     /// For a gateway that a client started: how long it stays with nothing to do.
     pub idle_exit: Option<Duration>,
     /// Whether only to check that it could start.
@@ -45,6 +47,7 @@ pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
     let named = options.config.is_some();
     let config = ConfigFile::open(options.config.unwrap_or_else(|| home.config()), named);
     let config = config.map_err(|error| Refusal::new(error.to_string()))?;
+    let tcp = http::Address::resolve(options.listen.as_deref(), &config.current().config).await?;
     if options.check {
         return Ok(());
     }
@@ -67,6 +70,9 @@ pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
     let mut told_to_stop = Box::pin(stop_signal().map_err(unusable)?);
     let policy = gateway.policy(MAIN);
     gateway.engine.warm(policy.agent.settings(|_| None).0.ownership).await;
+    if let Some(address) = tcp {
+        address.listen(gateway.clone()).await?;
+    }
     let listener = gateway.home.listen().map_err(unusable)?;
     if on_demand {
         // The client that started us reads stderr to its end, to learn that we are ready or why not.
@@ -117,7 +123,7 @@ pub(crate) fn uncertain_cleanup(sessions: &[String]) -> Result<(), Refusal> {
 async fn accept(gateway: &Arc<Gateway>, listener: &UnixListener) {
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => drop(tokio::spawn(link::serve(gateway.clone(), stream))),
+            Ok((stream, _)) => drop(tokio::spawn(http::serve_socket(gateway.clone(), stream))),
             Err(error) => {
                 tracing::warn!("cannot accept a connection: {error}");
                 sleep(ACCEPT_RETRY).await;
@@ -143,7 +149,10 @@ fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
 
 /// Ends once there has been no client and no session for this long.
 async fn left_idle(gateway: &Gateway, patience: Option<Duration>) {
-    let Some(patience) = patience else { return std::future::pending().await };
+    // A client over TCP could not start another gateway.
+    let Some(patience) = patience.filter(|_| gateway.http.address.get().is_none()) else {
+        return std::future::pending().await;
+    };
     let mut connections = gateway.connections.subscribe();
     loop {
         let _ = connections.wait_for(|open| *open == 0).await;

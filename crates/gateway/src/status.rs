@@ -33,6 +33,8 @@ impl Gateway {
             ["ownership".into(), if exact { "whole process trees" } else { WEAKER }.into()],
             ["sessions".into(), format!("{live} live, {finished} finished")],
         ];
+        let listen = self.http.address.get();
+        rows.extend(listen.map(|address| ["listen".into(), address.to_string()]));
         for session in &removed {
             let (id, name) =
                 (session.session_id.as_deref().unwrap_or_default(), session.name.as_deref().unwrap_or_default());
@@ -48,6 +50,7 @@ impl Gateway {
             "version": VERSION,
             "home": home.to_string(),
             "config": config.to_string(),
+            "listen": listen,
             "ownership": if exact { "subreaper" } else { "group" },
             "guarantee": if exact { "whole tree" } else { "weaker" },
             "sessions": {"live": live, "finished": finished},

@@ -1,6 +1,7 @@
 //! The tools that an agent is offered, and what it is told about them as a whole.
 
-use meanwhile_engine::hosting::{EXEC, PROCESS, Tool};
+use meanwhile_engine::Refusal;
+use meanwhile_engine::hosting::{EXEC, PROCESS, Tool, label};
 use serde_json::{Map, Value, json};
 
 use super::Policy;
@@ -42,4 +43,9 @@ pub(crate) fn catalogue(hidden: &Map<String, Value>) -> Map<String, Value> {
         instructions += &format!(" The tool {tool} is hidden by {key} in meanwhile's configuration.");
     }
     Map::from_iter([("tools".into(), tools.into()), ("instructions".into(), instructions.into())])
+}
+
+pub(crate) fn unknown_tool(name: &str) -> Refusal {
+    let names = TOOLS.map(|tool| tool.name).join(", ");
+    Refusal::new(format!("Unknown tool {:?}. The tools are {names}.", label(name, 60)))
 }

@@ -8,12 +8,12 @@ mod wait_any;
 
 use std::sync::Arc;
 
-use meanwhile_engine::hosting::{EventKind, Shelf, count, label};
+use meanwhile_engine::hosting::{EventKind, Shelf, count};
 use meanwhile_engine::{Details, ExecRequest, ProcessRequest, Reading, Refusal, Reply};
 use serde_json::Value;
 
 pub use self::catalogue::TOOLS;
-pub(crate) use self::catalogue::{catalogue, hidden_tools};
+pub(crate) use self::catalogue::{catalogue, hidden_tools, unknown_tool};
 use crate::client::{Client, MAIN, configured_as};
 use crate::config::{Agent, Loaded, Sandbox};
 use crate::gateway::Gateway;
@@ -71,10 +71,7 @@ impl Gateway {
                 policy.allow(tool)?;
                 self.process(client, ProcessRequest::from_json(arguments)?).await
             }
-            _ => {
-                let names: Vec<_> = TOOLS.iter().map(|tool| tool.name).collect();
-                Err(Refusal::new(format!("Unknown tool {:?}. The tools are {}.", label(tool, 60), names.join(", "))))
-            }
+            _ => Err(unknown_tool(tool)),
         }
     }
 

@@ -4,6 +4,7 @@
 //! connection cancels its calls and frees its events. A client of any version must be able to say `Hello`, `Status`
 //! and `Stop`, so those never change.
 
+mod admit;
 mod client;
 mod server;
 mod start;
@@ -19,6 +20,7 @@ pub use self::client::{Answers, Link};
 pub(crate) use self::server::serve;
 pub use self::start::Connector;
 pub(crate) use self::start::own_binary;
+pub use crate::tokens::TokenOp;
 
 /// Room for a request and its envelope.
 const MAX_LINE_BYTES: usize = crate::MAX_REQUEST_BYTES + (64 << 10);
@@ -74,6 +76,8 @@ pub enum Op {
     },
     /// The agent's tool definitions.
     Tools,
+    /// Manages bearer tokens.
+    Token(TokenOp),
     /// A tool call.
     Call {
         /// The tool's name.

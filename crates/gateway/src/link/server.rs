@@ -5,25 +5,28 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
+use futures_util::future::OptionFuture;
 use meanwhile_engine::hosting::{Event, label};
 use meanwhile_engine::{Refusal, Reply};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio::net::UnixStream;
-use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, UCred};
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use super::admit::admit;
 use super::{Answer, Ask, Hello, MAX_LINE_BYTES, MAX_OPEN_ASKS, Op, report};
 use crate::VERSION;
+use crate::access::Access;
 use crate::calls::{catalogue, hidden_tools};
 use crate::client::{Client, MAIN};
 use crate::events::{News, dropped};
 use crate::gateway::Gateway;
-use crate::home::{SESSION_HOME_VARIABLE, same_file};
+use crate::tokens::UNKNOWN_TOKEN;
 
 /// Answers held for a client that is slow to read. Beyond them, its own calls wait.
 const MAX_UNWRITTEN: usize = 16;
@@ -34,6 +37,7 @@ type Outgoing = (Answer, TaskTrackerToken);
 struct Peer {
     agent: String,
     client: Result<Client, Refusal>,
+    access: Option<Access>,
 }
 
 /// Where the answers to one ask go.
@@ -49,15 +53,12 @@ impl Responder {
     }
 }
 
-pub(crate) async fn serve(gateway: Arc<Gateway>, stream: UnixStream) {
-    let Some(credentials) = stream.peer_cred().ok().filter(|peer| peer.uid() == rustix::process::geteuid().as_raw())
-    else {
-        return tracing::warn!("refused a connection from another user");
-    };
+/// Serves a client of the gateway's own user. A local one is in its namespaces too.
+pub(crate) async fn serve(gateway: Arc<Gateway>, stream: UnixStream, is_local: bool) {
     let (reader, writer) = stream.into_split();
     let (answers, outgoing) = mpsc::channel(MAX_UNWRITTEN);
     tokio::select! {
-        () = read_asks(&gateway, credentials, reader, answers) => {}
+        () = read_asks(&gateway, is_local, reader, answers) => {}
         () = write_answers(writer, outgoing) => {}
     }
 }
@@ -72,10 +73,10 @@ async fn write_answers(mut writer: OwnedWriteHalf, mut outgoing: mpsc::Receiver<
     }
 }
 
-async fn read_asks(gateway: &Arc<Gateway>, credentials: UCred, reader: OwnedReadHalf, answers: mpsc::Sender<Outgoing>) {
+async fn read_asks(gateway: &Arc<Gateway>, is_local: bool, reader: OwnedReadHalf, answers: mpsc::Sender<Outgoing>) {
     let connection = gateway.open_connection();
     let mut lines = FramedRead::new(reader, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
-    let mut peer = Arc::new(Peer { agent: MAIN.into(), client: Err(Refusal::new("Say Hello first.")) });
+    let mut peer = Arc::new(Peer { agent: MAIN.into(), client: Err(Refusal::new("Say Hello first.")), access: None });
     // Dropped with the connection, which cancels every call.
     let mut calls = JoinSet::new();
     let mut open: HashMap<u64, AbortHandle> = HashMap::new();
@@ -93,7 +94,10 @@ async fn read_asks(gateway: &Arc<Gateway>, credentials: UCred, reader: OwnedRead
             Ok(Op::Hello(hello)) => {
                 let leaving = gives_way(gateway, &hello);
                 let agent = hello.agent.clone().unwrap_or_else(|| MAIN.into());
-                peer = Arc::new(Peer { agent, client: admit(gateway, *hello, credentials, connection.id) });
+                let admitted = admit(gateway, *hello, is_local).await;
+                let access = admitted.as_ref().ok().map(|(_, access)| access.clone());
+                let client = admitted.map(|(client, _)| Client { connection: Some(connection.id), ..client });
+                peer = Arc::new(Peer { agent, client, access });
                 responder.send(report("", json!({"leaving": leaving})), false).await;
                 continue;
             }
@@ -119,28 +123,20 @@ fn gives_way(gateway: &Gateway, hello: &Hello) -> bool {
     leaving
 }
 
-fn admit(gateway: &Gateway, hello: Hello, credentials: UCred, connection: u64) -> Result<Client, Refusal> {
-    const APART: &str = "Set MEANWHILE_HOME to another folder to get a gateway of your own";
-    if let Some(named) = hello.config.filter(|named| !same_file(named, gateway.config.path())) {
-        let used = gateway.config.path();
-        return Err(Refusal::new(format!("The gateway uses the configuration {used:?}, not {named:?}. {APART}.")));
-    }
-    if !meanwhile_proc::same_namespaces(credentials.pid().and_then(|pid| pid.try_into().ok()).unwrap_or_default()) {
-        return Err(Refusal::new(format!(
-            "This client is in another mount or network namespace than the gateway, so its commands would run outside \
-             its own confinement. {APART}."
-        )));
-    }
-    let mut caller = hello.caller;
-    caller.set_var(SESSION_HOME_VARIABLE, gateway.home.path());
-    let overseer = hello.agent.is_none();
-    let client = Client::new(hello.agent.unwrap_or_else(|| MAIN.into()), Arc::new(caller))?;
-    Ok(Client { overseer, is_admin: true, connection: Some(connection), ..client })
-}
-
 /// Answers one ask, and returns its id.
 async fn answer(gateway: Arc<Gateway>, peer: Arc<Peer>, op: Op, responder: Responder) -> u64 {
-    let reply = match (op, &peer.client) {
+    let revoked = OptionFuture::from(peer.access.as_ref().map(Access::revoked));
+    let reply = tokio::select! {
+        biased;
+        Some(()) = revoked => Refusal::new(UNKNOWN_TOKEN).into(),
+        reply = last_reply(gateway, &peer, op, &responder) => reply,
+    };
+    responder.send(reply, false).await;
+    responder.id
+}
+
+async fn last_reply(gateway: Arc<Gateway>, peer: &Peer, op: Op, responder: &Responder) -> Reply {
+    match (op, &peer.client) {
         (Op::Status, _) => gateway.status(&peer.agent),
         (Op::Stop, _) => {
             gateway.begin_stopping();
@@ -162,16 +158,15 @@ async fn answer(gateway: Arc<Gateway>, peer: Arc<Peer>, op: Op, responder: Respo
         (Op::Call { tool, arguments, thread }, Ok(client)) => {
             gateway.call(&client.in_thread(thread.as_deref()), &tool, arguments).await
         }
+        (Op::Token(op), Ok(client)) => gateway.manage_tokens(client, op).await.unwrap_or_else(Reply::from),
         (Op::Events { follow }, Ok(client)) => {
             tokio::select! {
-                () = send_events(&gateway, client, follow, &responder) => Reply::default(),
+                () = send_events(&gateway, client, follow, responder) => Reply::default(),
                 _ = gateway.stopped() => Refusal::new("The gateway has stopped.").into(),
             }
         }
         (Op::Hello(_) | Op::Cancel, Ok(_)) => Reply::default(),
-    };
-    responder.send(reply, false).await;
-    responder.id
+    }
 }
 
 async fn send_events(gateway: &Gateway, client: &Client, follow: bool, responder: &Responder) {

@@ -1,0 +1,83 @@
+//! The TCP listener. It is on loopback unless the configuration allows more.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use meanwhile_engine::Refusal;
+use tokio::net::{TcpListener, TcpStream, lookup_host};
+
+use super::connection::serve_tcp;
+use crate::config::Config;
+use crate::gateway::Gateway;
+use crate::serve::ACCEPT_RETRY;
+
+/// An address that may be listened on.
+pub(crate) struct Address {
+    given: String,
+    /// Its host, as the operator wrote it.
+    pub(super) name: String,
+    pub(super) allow_remote: bool,
+    resolved: Vec<SocketAddr>,
+}
+
+impl Address {
+    /// The address that is asked for as `HOST:PORT` or `PORT`, or else the configured one, if any.
+    pub async fn resolve(asked: Option<&str>, config: &Config) -> Result<Option<Self>, Refusal> {
+        let Some(given) = asked.or(config.listen()).map(str::trim) else { return Ok(None) };
+        let (name, port) = given.rsplit_once(':').unwrap_or(("127.0.0.1", given));
+        let resolved: Vec<_> = lookup_host(format!("{name}:{port}")).await.map_err(unusable(given))?.collect();
+        let allow_remote = config.allow_remote();
+        if !allow_remote && resolved.iter().any(|address| !address.ip().to_canonical().is_loopback()) {
+            return Err(Refusal::new(format!(
+                "{given} is beyond loopback, where tokens would travel in the clear. Listen on 127.0.0.1, or set \
+                 gateway.allowRemote to true and put a TLS proxy in front."
+            )));
+        }
+        Ok(Some(Self { given: given.into(), name: name.into(), allow_remote, resolved }))
+    }
+
+    /// Binds it, and serves there until the gateway has stopped, so that a supervisor can see it stopping.
+    pub async fn listen(self, gateway: Arc<Gateway>) -> Result<(), Refusal> {
+        let listener = TcpListener::bind(self.resolved.as_slice()).await.map_err(unusable(&self.given))?;
+        let bound = listener.local_addr().map_err(unusable(&self.given))?;
+        gateway.http.address.get_or_init(|| bound);
+        tracing::info!("listening on http://{bound}");
+        tokio::spawn(async move {
+            tokio::select! {
+                () = accept(&gateway, listener, Arc::new(self)) => {}
+                _ = gateway.stopped() => {}
+            }
+        });
+        Ok(())
+    }
+}
+
+fn unusable(given: &str) -> impl Fn(io::Error) -> Refusal {
+    move |error| {
+        Refusal::new(format!("Cannot listen on {given:?}: {error}. Give a free address, such as 127.0.0.1:8080."))
+    }
+}
+
+async fn accept(gateway: &Arc<Gateway>, listener: TcpListener, address: Arc<Address>) {
+    loop {
+        match listener.accept().await.and_then(|(stream, _)| prepare(stream)) {
+            Ok(stream) => drop(tokio::spawn(serve_tcp(gateway.clone(), address.clone(), stream))),
+            Err(error) => {
+                tracing::warn!("cannot accept a TCP connection: {error}");
+                tokio::time::sleep(ACCEPT_RETRY).await;
+            }
+        }
+    }
+}
+
+fn prepare(stream: TcpStream) -> io::Result<TcpStream> {
+    stream.set_nodelay(true)?;
+    #[cfg(target_os = "linux")]
+    {
+        /// A peer that takes nothing for so long has gone, or only means to hold the connection.
+        const UNREAD_MS: u32 = 60_000;
+        rustix::net::sockopt::set_tcp_user_timeout(&stream, UNREAD_MS)?;
+    }
+    Ok(stream)
+}

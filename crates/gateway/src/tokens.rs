@@ -1,0 +1,138 @@
+//! Bearer tokens. A token is shown once, and memory holds its hash for as long as the gateway runs.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use meanwhile_engine::hosting::{label, now_ms, span, table};
+use meanwhile_engine::{Refusal, Reply};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+
+use crate::client::{Client, check_agent};
+use crate::gateway::Gateway;
+use crate::link::report;
+
+/// What a token that is not in the table is told.
+pub(crate) const UNKNOWN_TOKEN: &str = "This token is wrong or has been revoked. `meanwhile token create` makes one.";
+
+/// A token has 256 random bits, so a fast hash is as good as a slow one.
+type Hash = [u8; 32];
+
+type Table = Arc<Mutex<HashMap<Hash, Arc<Token>>>>;
+
+/// The table, made at its first use.
+#[derive(Default)]
+pub(crate) struct Tokens(OnceCell<Table>);
+
+pub(crate) struct Token {
+    pub id: String,
+    /// Absent for an admin.
+    pub agent: Option<String>,
+    created_at: i64,
+    pub revoked: CancellationToken,
+}
+
+/// What can be done with tokens.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum TokenOp {
+    /// Makes one for this agent, or else for an admin.
+    Create(Option<String>),
+    /// Lists them, without their secrets.
+    List,
+    /// Ends the one with this id, and all that it has open.
+    Revoke(String),
+}
+
+impl Token {
+    fn new(id: String, agent: Option<String>, created_at: i64) -> Arc<Self> {
+        Arc::new(Self { id, agent, created_at, revoked: CancellationToken::new() })
+    }
+}
+
+impl Gateway {
+    /// The token with this secret, if there is one.
+    pub async fn find_token(&self, secret: &str) -> Result<Option<Arc<Token>>, Refusal> {
+        Ok(self.token_table().await?.lock().get(&hash(secret.trim())).cloned())
+    }
+
+    pub async fn manage_tokens(&self, client: &Client, op: TokenOp) -> Result<Reply, Refusal> {
+        if !client.is_admin {
+            return Err(Refusal::new("An agent's token cannot manage tokens. Do it on the gateway's own machine."));
+        }
+        match op {
+            TokenOp::Create(agent) => self.create_token(agent).await,
+            TokenOp::List => self.list_tokens().await,
+            TokenOp::Revoke(id) => self.revoke_token(id.trim()).await,
+        }
+    }
+
+    async fn token_table(&self) -> Result<&Table, Refusal> {
+        Ok(self.tokens.0.get_or_init(async || Table::default()).await)
+    }
+
+    async fn create_token(&self, agent: Option<String>) -> Result<Reply, Refusal> {
+        agent.as_deref().map(check_agent).transpose()?;
+        let id = random_hex::<4>()?;
+        let secret = format!("mw_{id}_{}", random_hex::<32>()?);
+        let mut reply = report(&secret, json!({"token": secret, "id": id, "agent": agent, "admin": agent.is_none()}));
+        reply.details.warnings.extend(match &agent {
+            None => Some("an admin token runs commands as any agent, and manages the gateway".into()),
+            Some(agent) => self.policy(agent).sandbox().is_none().then(|| {
+                format!(
+                    "the agent {} has no sandbox, so whoever holds this token can run any command as you. \
+                     Set its sandbox.mode to \"all\" to confine it",
+                    label(agent, 200)
+                )
+            }),
+        });
+        let (cache, hash) = (self.token_table().await?.clone(), hash(&secret));
+        let token = Token::new(id, agent, now_ms().cast_signed());
+        cache.lock().insert(hash, token);
+        Ok(reply)
+    }
+
+    async fn list_tokens(&self) -> Result<Reply, Refusal> {
+        let mut tokens: Vec<_> = self.token_table().await?.lock().values().cloned().collect();
+        tokens.sort_by_key(|token| token.created_at);
+        let row = |token: &Arc<Token>| {
+            let holder = token.agent.as_ref().map_or("admin".into(), |agent| format!("agent {}", label(agent, 200)));
+            let age = span(now_ms().saturating_sub(token.created_at.cast_unsigned()));
+            [token.id.clone(), holder, format!("made {age} ago")]
+        };
+        let fields = |token: &Arc<Token>| json!({"id": token.id, "agent": token.agent, "admin": token.agent.is_none(), "createdAt": token.created_at});
+        let rows: Vec<_> = tokens.iter().map(row).collect();
+        let text = if rows.is_empty() { "No tokens.".into() } else { table(&rows) };
+        Ok(report(text, json!({"tokens": tokens.iter().map(fields).collect::<Vec<_>>()})))
+    }
+
+    async fn revoke_token(&self, id_or_secret: &str) -> Result<Reply, Refusal> {
+        let (cache, of_secret) = (self.token_table().await?.clone(), hash(id_or_secret));
+        let found = {
+            let tokens = cache.lock();
+            let found = tokens.iter().find(|(hash, token)| **hash == of_secret || token.id == id_or_secret);
+            found.map(|(hash, token)| (*hash, token.clone()))
+        };
+        // What was given is not repeated, since it may be a secret.
+        let (hash, token) =
+            found.ok_or(Refusal::new("There is no such token. `meanwhile token list` gives the ids."))?;
+        let reply = report(format!("The token {} is revoked.", token.id), json!({"id": token.id, "revoked": true}));
+        cache.lock().remove(&hash);
+        token.revoked.cancel();
+        Ok(reply)
+    }
+}
+
+fn hash(secret: &str) -> Hash {
+    Sha256::digest(secret).into()
+}
+
+/// This many bytes that nobody can guess.
+pub(crate) fn random_hex<const BYTES: usize>() -> Result<String, Refusal> {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes).map_err(|error| Refusal::new(format!("The system gave no random bytes: {error}.")))?;
+    Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
+}

@@ -1,0 +1,21 @@
+//! `token`: bearer tokens, for clients over TCP or in another namespace.
+
+use meanwhile_engine::Refusal;
+use meanwhile_gateway::link::{Connector, Op, TokenOp};
+
+use super::Outcome;
+use super::gateway::show;
+use crate::cli::TokenAction;
+
+/// Here `--agent` names the token's holder, so the connector has none.
+pub async fn run(connector: &Connector, action: TokenAction, agent: Option<String>, json: bool) -> Outcome {
+    let op = match action {
+        TokenAction::Create { admin } if admin == agent.is_some() => {
+            return Err(Refusal::new("Say whom the token is for, with one of --agent ID and --admin."));
+        }
+        TokenAction::Create { .. } => TokenOp::Create(agent),
+        TokenAction::List => TokenOp::List,
+        TokenAction::Revoke { id } => TokenOp::Revoke(id),
+    };
+    show(&connector.started().await?.ask(Op::Token(op)).await, json)
+}
