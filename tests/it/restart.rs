@@ -92,6 +92,21 @@ fn a_broken_configuration_stops_it_before_and_after_the_wait() {
 }
 
 #[test]
+fn it_takes_up_a_new_address_only_if_that_is_free() {
+    let gateway = Gateway::start();
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = taken.local_addr().unwrap().to_string();
+    gateway.configure(json!({"gateway": {"listen": address}}));
+    assert_mentions(&gateway.cli(&["restart"]).exits(1).stderr, &["not restarted", &address]);
+    gateway.configure(json!({"gateway": {"listen": "127.0.0.1:0"}}));
+    gateway.cli(&["restart"]).exits(0);
+    let own = gateway.status()["listen"].take();
+    gateway.configure(json!({"gateway": {"listen": own}}));
+    gateway.cli(&["restart"]).exits(0);
+    assert_eq!(gateway.status()["listen"], own);
+}
+
+#[test]
 fn the_deadline_and_a_hang_up_give_it_up() {
     let gateway = Gateway::start();
     let (gate, client) = (gateway.work.gate(), gateway.mcp("a"));

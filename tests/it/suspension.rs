@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Gateway, Home, Sleeper, assert_has, assert_mentions, kernel, wait_until};
+use crate::support::{BINARY, Gateway, Home, Program, Sleeper, assert_has, assert_mentions, kernel, wait_until};
 
 #[track_caller]
 fn not_ready(home: &Home, flags: &[&str]) -> Value {
@@ -106,4 +106,17 @@ fn sigterm_ends_in_failure_if_a_cleanup_was_uncertain() {
     let id = lose_track_of_a_session(&gateway);
     gateway.server.signal(Signal::TERM);
     assert_mentions(&gateway.server.finish().exits(1).stderr, &["uncertain", &id]);
+}
+
+#[test]
+#[ignore = "needs unshare and user namespaces"]
+fn an_agents_token_may_not_suspend_resume_or_restart() {
+    let gateway = Gateway::start();
+    let token = gateway.cli(&["token", "create", "--agent", "a"]).exits(0).stdout;
+    for subcommand in ["suspend", "resume", "restart"] {
+        let mut confined = gateway.program("unshare");
+        confined.args(["--map-current-user", "--net", BINARY, subcommand]);
+        let refused = Program::run(confined.env("MEANWHILE_TOKEN", token.trim())).exits(1);
+        assert_mentions(&refused.stderr, &["admin"]);
+    }
 }

@@ -15,6 +15,7 @@ use serde_json::json;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::gateway::{Gateway, Stage};
+use crate::http::Address;
 use crate::link::{own_binary, report};
 use crate::suspension::listing;
 
@@ -80,6 +81,7 @@ impl Gateway {
         if let Some(problem) = self.config.current().problem {
             return Err(refuse(&problem));
         }
+        self.check_new_address().await.map_err(|refusal| refuse(&refusal.to_string()))?;
         let cannot_run = |error| refuse(&format!("Its binary cannot be run: {error}. Install it again."));
         let mut trial = tokio::process::Command::from(own_command().map_err(cannot_run)?);
         let trial = trial.arg("--check").stdin(Stdio::null()).kill_on_drop(true).output();
@@ -91,6 +93,17 @@ impl Gateway {
         let complaint = String::from_utf8_lossy(&output.stderr);
         let complaint = label(complaint.trim_start_matches("meanwhile: "), 1000);
         Err(refuse(&format!("Its trial ended with {}. {complaint}", output.status)))
+    }
+
+    /// The trial cannot tell the port that we hold from one that another program does.
+    async fn check_new_address(&self) -> Result<(), Refusal> {
+        if std::env::args_os().any(|argument| argument.as_encoded_bytes().starts_with(b"--listen")) {
+            return Ok(());
+        }
+        match Address::resolve(None, &self.config.current().config).await? {
+            Some(address) => address.check_free(self.http.address.get()).await,
+            None => Ok(()),
+        }
     }
 
     /// Becomes the new gateway, or says why it could not.

@@ -37,6 +37,14 @@ impl Address {
         Ok(Some(Self { given: given.into(), name: name.into(), allow_remote, resolved }))
     }
 
+    /// Refuses it if another program has it. The port that this gateway `holds` is one that it will give up.
+    pub async fn check_free(&self, holds: Option<&SocketAddr>) -> Result<(), Refusal> {
+        if self.resolved.iter().any(|address| Some(address.port()) == holds.map(SocketAddr::port)) {
+            return Ok(());
+        }
+        TcpListener::bind(self.resolved.as_slice()).await.map(drop).map_err(unusable(&self.given))
+    }
+
     /// Binds it, and serves there until the gateway has stopped, so that a supervisor can see it stopping.
     pub async fn listen(self, gateway: Arc<Gateway>) -> Result<(), Refusal> {
         let listener = TcpListener::bind(self.resolved.as_slice()).await.map_err(unusable(&self.given))?;
