@@ -14,12 +14,14 @@ use crate::directory::Directory;
 use crate::events::Events;
 use crate::home::Home;
 use crate::http::Http;
+use crate::store::Store;
 use crate::suspension::Suspension;
 use crate::tokens::Tokens;
 use crate::turns::Turns;
 use crate::wakes::Wakes;
 
 pub(crate) struct Gateway {
+    pub store: Store,
     pub home: Home,
     pub config: ConfigFile,
     /// The surroundings that the gateway itself was started in.
@@ -66,6 +68,7 @@ impl Gateway {
         Arc::new_cyclic(|this: &Weak<Self>| {
             let this = this.clone();
             Self {
+                store: Store::new(home.state()),
                 home,
                 config,
                 own,

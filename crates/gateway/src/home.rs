@@ -44,6 +44,10 @@ impl Home {
         self.0.join("config.json5")
     }
 
+    pub(crate) fn state(&self) -> PathBuf {
+        self.0.join("state.db")
+    }
+
     pub(crate) fn log(&self) -> PathBuf {
         self.0.join("gateway.log")
     }

@@ -18,6 +18,8 @@ pub mod mcp;
 mod restart;
 mod serve;
 mod status;
+#[allow(dead_code)]
+mod store;
 mod suspension;
 mod tokens;
 mod turns;

@@ -64,6 +64,7 @@ pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
     meanwhile_proc::raise_descriptor_limit();
     crate::log::start(&home.log()).map_err(unusable)?;
     let gateway = Gateway::new(home, config, own, on_demand);
+    gateway.store.check().await?;
     earlier_events.iter().for_each(|packed| gateway.events.unpack(packed));
     tokio::spawn(gateway.clone().push_wakes());
 
@@ -102,6 +103,7 @@ pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
 async fn stop(gateway: &Gateway, claim: File) -> Result<(), Refusal> {
     gateway.begin_stopping();
     let uncertain = gateway.engine.shutdown().await;
+    gateway.store.flush().await;
     tracing::info!("stopped");
     drop(claim);
     gateway.stage.send_replace(Stage::Stopped(uncertain.clone()));
