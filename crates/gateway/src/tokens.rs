@@ -1,4 +1,6 @@
-//! Bearer tokens. A token is shown once, and memory holds its hash for as long as the gateway runs.
+//! Bearer tokens. A token is shown once; `state.db` holds its hash, and memory a copy of the table.
+//!
+//! The copy changes on the store's thread, together with the table, so a client that hangs up cannot part the two.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -24,7 +26,7 @@ type Hash = [u8; 32];
 
 type Table = Arc<Mutex<HashMap<Hash, Arc<Token>>>>;
 
-/// The table, made at its first use.
+/// The table, read at its first use.
 #[derive(Default)]
 pub(crate) struct Tokens(OnceCell<Table>);
 
@@ -71,7 +73,15 @@ impl Gateway {
     }
 
     async fn token_table(&self) -> Result<&Table, Refusal> {
-        Ok(self.tokens.0.get_or_init(async || Table::default()).await)
+        let load = || {
+            self.store.read(|db| {
+                let mut query = db.prepare("SELECT hash, id, agent, created_at FROM tokens")?;
+                let rows =
+                    query.query_map([], |row| Ok((row.get(0)?, Token::new(row.get(1)?, row.get(2)?, row.get(3)?))));
+                Ok(Arc::new(Mutex::new(rows?.collect::<Result<_, _>>()?)))
+            })
+        };
+        self.tokens.0.get_or_try_init(load).await
     }
 
     async fn create_token(&self, agent: Option<String>) -> Result<Reply, Refusal> {
@@ -91,8 +101,13 @@ impl Gateway {
         });
         let (cache, hash) = (self.token_table().await?.clone(), hash(&secret));
         let token = Token::new(id, agent, now_ms().cast_signed());
-        cache.lock().insert(hash, token);
-        Ok(reply)
+        let insert = self.store.run(move |db| {
+            let row = (&token.id, hash, &token.agent, token.created_at);
+            db.execute("INSERT INTO tokens (id, hash, agent, created_at) VALUES (?, ?, ?, ?)", row)?;
+            cache.lock().insert(hash, token);
+            Ok(())
+        });
+        insert.await.map(|()| reply)
     }
 
     async fn list_tokens(&self) -> Result<Reply, Refusal> {
@@ -120,9 +135,13 @@ impl Gateway {
         let (hash, token) =
             found.ok_or(Refusal::new("There is no such token. `meanwhile token list` gives the ids."))?;
         let reply = report(format!("The token {} is revoked.", token.id), json!({"id": token.id, "revoked": true}));
-        cache.lock().remove(&hash);
-        token.revoked.cancel();
-        Ok(reply)
+        let delete = self.store.run(move |db| {
+            db.execute("DELETE FROM tokens WHERE id = ?", [&token.id])?;
+            cache.lock().remove(&hash);
+            token.revoked.cancel();
+            Ok(())
+        });
+        delete.await.map(|()| reply)
     }
 }
 

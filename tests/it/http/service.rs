@@ -26,6 +26,14 @@ fn it_is_not_ready_while_suspended() {
 }
 
 #[test]
+fn a_restart_keeps_listening_and_keeps_the_tokens() {
+    let service = Service::start();
+    let token = service.token("a");
+    service.cli(&["restart"]).exits(0);
+    Http::tcp(service.status()["listen"].as_str().unwrap()).bearing(&token).run("echo hi").reply().printed("hi\n");
+}
+
+#[test]
 fn a_stop_is_seen_answers_the_calls_in_flight_and_ends_the_streams() {
     let mut service = Service::with(json!({"tools": {"exec": {"killGraceMs": 20_000}}}));
     let (http, gate, sleeper) = (service.agent("a"), service.user.gate(), Sleeper::new());

@@ -10,7 +10,7 @@ use super::client::Http;
 use crate::support::{BINARY, Home, Mcp, Program, Sleeper, assert_has, assert_mentions};
 
 #[test]
-fn a_token_is_shown_once() {
+fn a_token_is_shown_once_and_outlives_its_gateway() {
     let home = Home::new();
     home.configure(json!({"agents": {"entries": {"boxed": {"sandbox": {"mode": "all"}}}}}));
     let made = home.cli(&["token", "create", "--agent", "a"]).exits(0);
@@ -19,6 +19,7 @@ fn a_token_is_shown_once() {
     let boxed = home.cli(&["token", "create", "--agent", "boxed"]).exits(0);
     assert_eq!(boxed.stderr, "");
     home.cli(&["token", "revoke", boxed.stdout.trim()]).exits(0);
+    home.cli(&["stop"]).exits(0);
 
     let listed = home.json(&["token", "list"]);
     assert_eq!(listed["tokens"].as_array().unwrap().len(), 1);
