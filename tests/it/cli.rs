@@ -35,7 +35,7 @@ fn exec_exits_as_the_command_did() {
 fn exec_exits_125_for_an_error_of_its_own() {
     let gateway = Gateway::start();
     for (flag, value, word) in
-        [("--workdir", "missing", "missing"), ("--yield-ms", "soon", "soon"), ("--env", "A", "env")]
+        [("--workdir", "missing", "missing"), ("--yield-ms", "soon", "soon"), ("--env", "A", "NAME=VALUE")]
     {
         let ended = gateway.cli(&["exec", flag, value, "true"]).exits(125);
         assert_eq!(ended.stdout, "");

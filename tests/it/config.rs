@@ -24,7 +24,7 @@ fn an_openclaw_file_works_as_it_was_saved() {
         }\n";
     let file = home.user.write("openclaw.json", text.replace('\n', "\r\n"));
     home.cli(&["exec", "--config", "../user/openclaw.json", "true"]).exits(0);
-    assert_eq!(home.status()["config"], json!(file));
+    assert_eq!(std::fs::canonicalize(home.status()["config"].as_str().unwrap()).unwrap(), file);
     assert_eq!(timeout_of(&home.mcp("other")), 70);
     assert_eq!(timeout_of(&home.mcp("ops")), 80);
 }

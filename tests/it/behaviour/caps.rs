@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Place, seq};
+use crate::support::{LONG_PATIENCE, Place, seq};
 
 /// Prints this many `@`, a character that no note about a gap contains.
 fn flood(count: usize) -> String {
@@ -60,7 +60,9 @@ fn unpolled_output_keeps_the_newest_of_each_stream(place: Place) {
 }
 
 fn half_a_gigabyte_on_one_line_is_counted_exactly(place: Place) {
-    let reply = place.agent().exec(json!({"command": flood(500_000_000), "yieldMs": 120_000}));
+    let agent = place.agent();
+    let reply =
+        agent.begin("exec", json!({"command": flood(500_000_000), "yieldMs": 120_000})).reply_within(LONG_PATIENCE);
     let reply = reply.has(json!({"exitCode": 0, "droppedChars": 500_000_000 - 200_000}));
     assert_eq!(reply.output().matches('@').count() + reply.gap(), 500_000_000);
 }

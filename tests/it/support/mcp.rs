@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -43,6 +44,11 @@ impl Pending {
     #[track_caller]
     pub fn reply(self) -> Reply {
         Reply::from_response(&self.response())
+    }
+
+    #[track_caller]
+    pub fn reply_within(self, limit: Duration) -> Reply {
+        Reply::from_response(&self.response.recv_timeout(limit).expect("no response from `meanwhile mcp`"))
     }
 }
 

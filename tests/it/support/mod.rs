@@ -27,10 +27,18 @@ pub use reply::{Reply, assert_has, assert_mentions};
 /// How long any one wait may take. It is below the longest `poll`, so a call that waits that out fails.
 pub const PATIENCE: Duration = Duration::from_secs(25);
 
+/// For a wait that covers seconds of computing, which a busy machine stretches many times over.
+pub const LONG_PATIENCE: Duration = Duration::from_secs(180);
+
 /// Asks until `probe` has an answer.
 #[track_caller]
-pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+pub fn wait_for<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
+    wait_within(PATIENCE, what, probe)
+}
+
+#[track_caller]
+pub fn wait_within<T>(limit: Duration, what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + limit;
     loop {
         if let Some(found) = probe() {
             return found;
