@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 
 import api
 import core
+import cron
 import waits
 import wakes
 from measure import Row
@@ -17,6 +18,7 @@ TOPICS: dict[str, Callable[[], Iterator[Row]]] = {
     "core": core.rows,
     "waits": waits.rows,
     "wakes": wakes.rows,
+    "cron": cron.rows,
     "http": api.rows,
 }
 

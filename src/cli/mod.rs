@@ -68,6 +68,12 @@ pub enum Own {
         #[arg(long)]
         check: bool,
     },
+    /// Show background work: what runs, and what ended in the last 7 days
+    Tasks {
+        /// Show at most this many
+        #[arg(long, value_name = "N", default_value_t = 50)]
+        limit: usize,
+    },
     /// Show the gateway's state
     Status,
     /// Stop the gateway, with all its sessions

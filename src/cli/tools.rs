@@ -3,6 +3,7 @@
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command, Error};
 use meanwhile_engine::hosting::{EXEC, Field, Kind, PROCESS, Tool, Verb};
+use meanwhile_gateway::CRON;
 use serde_json::{Map, Value};
 
 const EXEC_HELP: &str = "It exits with the command's code, 128+n for a signal, 124 for a timeout, 75 if the command \
@@ -13,18 +14,29 @@ Examples:
   meanwhile exec --background --timeout 0 --until listening python3 -m http.server 0
   meanwhile exec --pty python3";
 
+const CRON_HELP: &str = "Examples:
+  meanwhile cron add --at 20m --text 'Check the deploy'
+  meanwhile cron add --expr '0 9 * * 1-5' --tz Europe/Berlin --command 'make report'";
+
 pub fn add_to(root: Command) -> Command {
     let command = Arg::new("command").value_name("COMMAND").required(true).num_args(1..).trailing_var_arg(true);
     let command = command.help("One word is shell text; several are each quoted");
     let options = EXEC.fields.iter().filter(|field| field.name != "command").filter_map(|field| option(&EXEC, field));
     let exec = Command::new(EXEC.name).about("Run a command").after_help(EXEC_HELP).arg(command).args(options);
-    root.subcommand(exec).subcommands(PROCESS.verbs.iter().map(|verb| subcommand(&PROCESS, verb)))
+    let cron = Command::new(CRON.name).about("Schedule reminders and commands").after_help(CRON_HELP);
+    let cron = cron.subcommand_required(true).arg_required_else_help(true);
+    let cron = cron.subcommands(CRON.verbs.iter().map(|verb| subcommand(&CRON, verb)));
+    root.subcommand(exec).subcommands(PROCESS.verbs.iter().map(|verb| subcommand(&PROCESS, verb))).subcommand(cron)
 }
 
 /// The call that the arguments describe, if they name a tool.
 pub fn call(matches: &ArgMatches) -> Result<Option<(&'static str, Value)>, Error> {
     let (tool, action, matches) = match matches.subcommand() {
         Some(("exec", matches)) => (&EXEC, None, matches),
+        Some(("cron", cron)) => match cron.subcommand() {
+            Some((action, matches)) => (&CRON, Some(action), matches),
+            None => return Ok(None),
+        },
         Some((action, matches)) if PROCESS.verbs.iter().any(|verb| verb.name == action) => {
             (&PROCESS, Some(action), matches)
         }

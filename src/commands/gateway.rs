@@ -36,6 +36,10 @@ pub async fn events(connector: &Connector, follow: bool, json: bool) -> Outcome 
     Ok(ExitCode::SUCCESS)
 }
 
+pub async fn tasks(connector: &Connector, limit: usize, json: bool) -> Outcome {
+    show(&connector.started().await?.ask(Op::Tasks { limit }).await, json)
+}
+
 /// Prints a report, or passes its error on.
 pub fn show(reply: &Reply, json: bool) -> Outcome {
     if let Some(error) = &reply.details.error {

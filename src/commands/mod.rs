@@ -40,6 +40,7 @@ pub async fn run(Invocation { globals, command }: Invocation) -> Outcome {
         }
         Own::Call { call } => call::run(&connector(agent)?, call).await,
         Own::Events { follow } => gateway::events(&connector(agent)?, follow, json).await,
+        Own::Tasks { limit } => gateway::tasks(&connector(agent)?, limit, json).await,
         Own::Status => gateway::status(&connector(agent)?, json).await,
         Own::Stop => gateway::stop(&connector(agent)?, json).await,
         Own::Suspend { drain, force } => service::suspend(&connector(agent)?, drain, force, json).await,

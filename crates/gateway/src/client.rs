@@ -55,6 +55,11 @@ impl Client {
         Self { thread: thread.and_then(crate::wakes::thread_id), ..self.clone() }
     }
 
+    /// The one agent whose tasks and jobs it sees, unless it sees all.
+    pub fn only_agent(&self) -> Option<String> {
+        (!self.overseer).then(|| self.agent.clone())
+    }
+
     pub fn may_see(&self, owner: &str) -> bool {
         self.overseer || self.agent == owner
     }

@@ -157,6 +157,11 @@ impl Events {
         self.state.lock().inboxes.values().map(|inbox| inbox.queue.len()).sum()
     }
 
+    /// Whether any agent has an event of this kind.
+    pub fn holds(&self, kind: EventKind) -> bool {
+        self.state.lock().inboxes.values().flat_map(|inbox| &inbox.queue).any(|queued| queued.event.kind == kind)
+    }
+
     pub fn has_any_for(&self, client: &Client) -> bool {
         let state = self.state.lock();
         let is_theirs = |queued: &Queued| State::is_for(&state.open_connections, queued.connection, client);

@@ -10,18 +10,22 @@ use tokio::sync::{Notify, watch};
 use tokio_util::task::TaskTracker;
 
 use crate::config::ConfigFile;
+use crate::cron::Scheduler;
 use crate::directory::Directory;
 use crate::events::Events;
 use crate::home::Home;
 use crate::http::Http;
 use crate::store::Store;
 use crate::suspension::Suspension;
+use crate::tasks::Tasks;
 use crate::tokens::Tokens;
 use crate::turns::Turns;
 use crate::wakes::Wakes;
 
 pub(crate) struct Gateway {
     pub store: Store,
+    pub running_tasks: Tasks,
+    pub scheduler: Scheduler,
     pub home: Home,
     pub config: ConfigFile,
     /// The surroundings that the gateway itself was started in.
@@ -69,6 +73,8 @@ impl Gateway {
             let this = this.clone();
             Self {
                 store: Store::new(home.state()),
+                running_tasks: Tasks::default(),
+                scheduler: Scheduler::default(),
                 home,
                 config,
                 own,
@@ -125,6 +131,7 @@ impl Gateway {
             Notice::Changed(standing) => {
                 let id = standing.details.session_id.clone().unwrap_or_default();
                 let Some(entry) = directory.get_mut(&id) else { return };
+                self.follow_task(entry, &standing);
                 entry.standing = *standing;
                 if entry.has_ended() {
                     let is_prompt = |event: &Event| event.is(EventKind::Input, &id);
@@ -140,7 +147,10 @@ impl Gateway {
                 self.events.push(&entry.owner, entry.connection, *event);
                 entry.thread.iter().for_each(|thread| self.events.set_thread(&entry.owner, thread));
             }
-            Notice::Forgotten(id) => directory.forget(&id),
+            Notice::Forgotten(id) => {
+                self.forget_task(&id);
+                directory.forget(&id);
+            }
         }
         self.changed.notify_waiters();
     }

@@ -7,6 +7,7 @@ mod access;
 mod calls;
 mod client;
 pub mod config;
+mod cron;
 mod directory;
 mod events;
 mod gateway;
@@ -18,14 +19,15 @@ pub mod mcp;
 mod restart;
 mod serve;
 mod status;
-#[allow(dead_code)]
 mod store;
 mod suspension;
+mod tasks;
 mod tokens;
 mod turns;
 mod wakes;
 
 pub use calls::TOOLS;
+pub use cron::CRON;
 pub use home::Home;
 pub use serve::{ServeOptions, serve};
 

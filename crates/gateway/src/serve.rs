@@ -66,6 +66,7 @@ pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
     let gateway = Gateway::new(home, config, own, on_demand);
     gateway.store.check().await?;
     earlier_events.iter().for_each(|packed| gateway.events.unpack(packed));
+    gateway.recover_tasks().await?;
     tokio::spawn(gateway.clone().push_wakes());
 
     let mut told_to_stop = Box::pin(stop_signal().map_err(unusable)?);
@@ -86,6 +87,7 @@ pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
     tokio::select! {
         () = accept(&gateway, &listener) => {}
         () = &mut told_to_stop => gateway.begin_stopping(),
+        () = gateway.run_schedule() => {}
         () = left_idle(&gateway, options.idle_exit) => {}
         _ = stage.wait_for(|stage| *stage != Stage::Serving) => {}
     }
@@ -149,7 +151,7 @@ fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     })
 }
 
-/// Ends once there has been no client and no session for this long.
+/// Ends once there has been no client, session or job for this long.
 async fn left_idle(gateway: &Gateway, patience: Option<Duration>) {
     // A client over TCP could not start another gateway.
     let Some(patience) = patience.filter(|_| gateway.http.address.get().is_none()) else {
@@ -160,9 +162,10 @@ async fn left_idle(gateway: &Gateway, patience: Option<Duration>) {
         let _ = connections.wait_for(|open| *open == 0).await;
         let mut leave_at = Instant::now() + patience;
         while timeout_at(leave_at, connections.changed()).await.is_err() {
+            let has_jobs = gateway.is_kept_by_jobs().await;
             let directory = gateway.directory.lock();
-            leave_at =
-                if directory.all().next().is_some() { Instant::now() } else { directory.last_forgotten } + patience;
+            let is_busy = has_jobs || *connections.borrow() > 0 || directory.all().next().is_some();
+            leave_at = if is_busy { Instant::now() } else { directory.last_forgotten } + patience;
             if leave_at <= Instant::now() {
                 return;
             }

@@ -50,7 +50,6 @@ impl Suspension {
     }
 
     /// Waits until it is not held.
-    #[allow(dead_code, reason = "the scheduler waits on it")]
     pub async fn released(&self) {
         let mut changes = self.until.subscribe();
         while let Some(left) = self.left() {

@@ -39,7 +39,7 @@ pub use own_process::{
     close_inherited_descriptors, descriptor_limit, detach, init, raise_descriptor_limit, set_own_command, umask,
     user_home,
 };
-pub use platform::{release_memory, same_namespaces};
+pub use platform::{release_memory, same_namespaces, wall_clock_alarm};
 pub use signal::{Signal, UnknownSignal};
 pub use streams::{Input, Output, Read, StdinId, TerminalMode};
 pub use succession::Bequest;

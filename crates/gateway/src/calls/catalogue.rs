@@ -5,9 +5,10 @@ use meanwhile_engine::hosting::{EXEC, PROCESS, Tool, label};
 use serde_json::{Map, Value, json};
 
 use super::Policy;
+use crate::cron::CRON;
 
 /// Every tool that the gateway serves.
-pub static TOOLS: [&Tool; 2] = [&EXEC, &PROCESS];
+pub static TOOLS: [&Tool; 3] = [&EXEC, &PROCESS, &CRON];
 
 const INSTRUCTIONS: &str = "meanwhile is your shell. exec runs a command; one that takes long or needs input keeps \
     running as a session, which process reads, feeds, waits on and stops. Start work once, and never sleep or poll in \
@@ -34,6 +35,8 @@ pub(crate) fn catalogue(hidden: &Map<String, Value>) -> Map<String, Value> {
                 fields.retain(|name, _| !SESSION_FIELDS.contains(&name.as_str()));
             }
         }
+        let teaches_cron = tool.name == EXEC.name && !hidden.contains_key(CRON.name);
+        let description = format!("{description}{}", if teaches_cron { " Use cron for later." } else { "" });
         json!({"name": tool.name, "description": description, "inputSchema": schema})
     };
     let tools: Vec<_> = TOOLS.iter().filter(|tool| !hidden.contains_key(tool.name)).map(define).collect();

@@ -65,7 +65,12 @@ impl Gateway {
         match tool {
             "exec" => {
                 policy.allow(tool)?;
-                self.exec(client, &policy, ExecRequest::from_json(arguments)?).await
+                let reply = self.exec(client, &policy, ExecRequest::from_json(arguments)?).await?;
+                Ok(self.await_task(reply).await)
+            }
+            "cron" => {
+                policy.allow(tool)?;
+                self.cron(client, &policy, arguments).await
             }
             "process" => {
                 policy.allow(tool)?;

@@ -9,17 +9,20 @@ use tokio::time::{Instant, timeout_at};
 use crate::client::Client;
 use crate::directory::Entry;
 use crate::gateway::Gateway;
+use crate::store::now;
 
 impl Gateway {
     pub(super) async fn wait_for_any(&self, client: &Client, timeout_ms: u64) -> Reply {
         let deadline = Instant::now() + Duration::from_millis(timeout_ms);
+        let due_by = now().saturating_add_unsigned(timeout_ms);
         loop {
             let changed = self.changed.notified();
+            let job_is_due = self.has_job_due(&client.agent, due_by).await;
             let mut reply = self.take_endings(client);
             let live = self.live_sessions(client);
             let woke_on = if self.events.has_any_for(client) {
                 WokeOn::Event
-            } else if reply.details.sessions.is_some() || live == 0 {
+            } else if reply.details.sessions.is_some() || (live == 0 && !job_is_due) {
                 WokeOn::Exit
             } else if Instant::now() >= deadline {
                 reply.notes.push("The wait ran out.".into());

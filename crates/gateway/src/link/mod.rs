@@ -76,6 +76,11 @@ pub enum Op {
     },
     /// The agent's tool definitions.
     Tools,
+    /// The record of backgrounded commands.
+    Tasks {
+        /// How many at most.
+        limit: usize,
+    },
     /// Manages bearer tokens.
     Token(TokenOp),
     /// A tool call.

@@ -12,7 +12,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use meanwhile_engine::Refusal;
+use meanwhile_engine::hosting::now_ms;
 use rusqlite::Connection;
+use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
 /// Room for every session to start and end at once. Beyond it the disk has stalled, and memory must not fill.
@@ -95,9 +97,14 @@ impl Store {
 
     /// Waits for what is queued, and moves it into the file itself, where no earlier version of a row remains.
     pub async fn flush(&self) {
-        if let Err(cause) = self.read(|db| db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")).await {
+        if let Err(cause) = self.read(checkpoint).await {
             tracing::warn!("{cause}");
         }
+    }
+
+    /// As `flush`, for a caller that does not wait.
+    pub fn scrub_later(&self) {
+        self.post(checkpoint);
     }
 
     fn queue(&self) -> &mpsc::Sender<Work> {
@@ -110,6 +117,23 @@ impl Store {
             queue
         })
     }
+}
+
+/// The wall clock as rows hold it, in milliseconds since 1970.
+pub(crate) fn now() -> i64 {
+    now_ms().cast_signed()
+}
+
+/// A row's fields as results give them: those that do not apply are absent.
+pub(crate) fn without_nulls(mut fields: Value) -> Value {
+    if let Value::Object(fields) = &mut fields {
+        fields.retain(|_, value| !value.is_null());
+    }
+    fields
+}
+
+fn checkpoint(db: &mut Connection) -> rusqlite::Result<()> {
+    db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
 }
 
 /// The store's thread. A file that could not be opened is tried again with the next work.

@@ -7,9 +7,11 @@ use rustix::fs::Mode;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]
+mod linux_alarm;
+#[cfg(target_os = "linux")]
 mod linux_table;
 #[cfg(target_os = "linux")]
-pub use {linux::*, linux_table::*};
+pub use {linux::*, linux_alarm::*, linux_table::*};
 
 #[cfg(not(target_os = "linux"))]
 mod portable;

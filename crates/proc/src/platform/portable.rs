@@ -162,3 +162,13 @@ impl Family {
         Some(self.0.as_ref()?.iter().filter(|row| row.parent == parent).map(|row| row.pid).collect())
     }
 }
+
+/// Waits until the wall clock shows this many milliseconds since 1970. It may end early: the caller reads the clock.
+pub async fn wall_clock_alarm(time_ms: i64) -> io::Result<()> {
+    use std::time::{Duration, SystemTime};
+    /// Nothing here reports a change of the clock or a sleep of the machine, so this is how late they are noticed.
+    const LONGEST_NAP: Duration = Duration::from_secs(30);
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    tokio::time::sleep(Duration::from_millis(time_ms.max(0).unsigned_abs()).saturating_sub(now).min(LONGEST_NAP)).await;
+    Ok(())
+}

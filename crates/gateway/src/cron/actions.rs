@@ -1,0 +1,234 @@
+//! What each action of the tool does. A person at the command line reaches every agent's jobs.
+
+use std::sync::Arc;
+
+use meanwhile_engine::hosting::{Args, Wake, count, label, table};
+use meanwhile_engine::{Details, Host, Refusal, Reply};
+use rusqlite::Connection;
+use serde_json::{Value, json};
+
+use super::book::{self, Outcome};
+use super::job::{Job, Work};
+use super::schedule::iso;
+use super::tool::{self, Edit};
+use crate::calls::Policy;
+use crate::client::Client;
+use crate::gateway::Gateway;
+use crate::store::now;
+
+/// An agent that adds jobs in a loop must not fill the disk.
+const MAX_JOBS: i64 = 10_000;
+
+const DEFAULT_LIMIT: u64 = 50;
+
+/// The rows in a result's text, and the characters of a job's work in each. A model has to read them.
+const MAX_ROWS: usize = 100;
+const LISTED_CHARS: usize = 100;
+
+/// The work of the store may fail, or find that the call must be refused.
+type Checked<T> = rusqlite::Result<Result<T, Refusal>>;
+
+impl Gateway {
+    pub(crate) async fn cron(
+        self: &Arc<Self>,
+        client: &Client,
+        policy: &Policy,
+        arguments: Value,
+    ) -> Result<Reply, Refusal> {
+        let (action, mut args) = tool::read(arguments)?;
+        let id = args.text("jobId").map(|id| id.trim().to_owned());
+        let mut limit = || args.whole("limit", 1..=MAX_JOBS as u64).unwrap_or(DEFAULT_LIMIT) as i64;
+        let mut reply = match (action, id) {
+            ("add", _) => self.add_job(client, policy, read_edit(&mut args, client, policy)?).await,
+            ("list", None) => self.list_jobs(client, limit()).await,
+            ("runs", id) => self.list_runs(client, id, limit()).await,
+            (_, None) => Err(Refusal::new(format!("{action} needs a `jobId`. The action list shows yours."))),
+            ("list", Some(id)) => self.job(client, &id).await.map(|job| show_job(&job)),
+            ("update", Some(id)) => self.update_job(client, &id, read_edit(&mut args, client, policy)?).await,
+            ("remove", Some(id)) => self.remove_job(client, &id).await,
+            ("run", Some(id)) => self.run_job(client, &id).await,
+            _ => Err(Refusal::new(format!("Unknown `action` \"{action}\"."))),
+        }?;
+        reply.details.warnings.extend(args.warnings);
+        Ok(reply)
+    }
+
+    async fn add_job(self: &Arc<Self>, client: &Client, policy: &Policy, edit: Edit) -> Result<Reply, Refusal> {
+        let (definition, warnings) = edit.apply(None)?;
+        let (agent, next_at) = (client.agent.clone(), definition.schedule.first(now())?);
+        let add = move |db: &Connection| {
+            if book::count(db, Some(&agent))? >= MAX_JOBS {
+                return Ok(Err(Refusal::new(format!("This agent has {MAX_JOBS} jobs, the limit. Remove some first."))));
+            }
+            let job = Job { id: book::new_id(db)?, agent, next_at, definition };
+            book::save(db, &job, now()).map(|()| Ok(job))
+        };
+        let job = self.change_jobs(add).await?;
+        let mut reply = saved("Added", &job, warnings);
+        if self.wake_for(client, policy) == Wake::OnRequest && matches!(job.definition.work, Work::Text(_)) {
+            reply
+                .notes
+                .push("Nothing will wake you: it comes with your next result after that, or to process wait.".into());
+        }
+        Ok(reply)
+    }
+
+    async fn update_job(self: &Arc<Self>, client: &Client, id: &str, edit: Edit) -> Result<Reply, Refusal> {
+        let id = self.job(client, id).await?.id;
+        // It is read again with the write, because it may fire or be changed in between.
+        let update = move |db: &Connection| {
+            let Some(old) = book::find(db, None, &id)? else { return Ok(Err(gone(&id))) };
+            let edited = edit.apply(Some(old.definition.clone())).and_then(|(definition, warnings)| {
+                let keeps_time = definition.schedule == old.definition.schedule;
+                let next_at = if keeps_time { old.next_at } else { definition.schedule.first(now())? };
+                Ok((Job { next_at, definition, ..old }, warnings))
+            });
+            edited.iter().try_for_each(|(job, _)| book::save(db, job, now())).map(|()| edited)
+        };
+        let (job, warnings) = self.change_jobs(update).await?;
+        self.store.flush().await;
+        Ok(saved("Updated", &job, warnings))
+    }
+
+    async fn remove_job(self: &Arc<Self>, client: &Client, id: &str) -> Result<Reply, Refusal> {
+        let job = self.job(client, id).await?;
+        let id = job.id.clone();
+        self.change_jobs(move |db| book::remove(db, &id).map(Ok)).await?;
+        self.store.flush().await;
+        Ok(answer(format!("Removed {}.", job.title()), json!({"jobId": job.id})))
+    }
+
+    /// Makes a change durably. The scheduler and the waits hear of it even if the call is cancelled.
+    async fn change_jobs<T: Send + 'static>(
+        self: &Arc<Self>,
+        change: impl FnOnce(&Connection) -> Checked<T> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let gateway = self.clone();
+        let change_and_tell = move |db: &mut Connection| {
+            let changed = change(db);
+            gateway.scheduler.replan.notify_one();
+            gateway.changed.notify_waiters();
+            changed
+        };
+        self.store.run(change_and_tell).await?
+    }
+
+    async fn run_job(self: &Arc<Self>, client: &Client, id: &str) -> Result<Reply, Refusal> {
+        let (job, gateway) = (self.job(client, id).await?, self.clone());
+        if self.suspension.is_held() {
+            return Err(Refusal::new("Nothing ran: the gateway is suspended. Try again after `meanwhile resume`."));
+        }
+        let (title, mut fields) = (job.title(), json!({"jobId": job.id}));
+        let busy =
+            Refusal::new(format!("{title} still runs, and never overlaps itself. The action runs shows its session."));
+        // A run that has been claimed must be fired and settled, even if the call is cancelled.
+        let firing = tokio::spawn(async move {
+            let run = gateway.store.run_unsynced(|db| book::claim(db, job, now())).await?.ok_or(busy)?;
+            Ok(gateway.fire(run).await)
+        });
+        let outcome: Result<_, Refusal> = firing.await.map_err(|error| Refusal::new(error.to_string()))?;
+        match &*outcome? {
+            Outcome::Session(session) => {
+                fields["state"] = "running".into();
+                let mut reply = answer(format!("Started {title} as session {session}."), fields);
+                reply.details.session_id = Some(session.clone());
+                Ok(reply)
+            }
+            Outcome::Ended(state, _) => {
+                fields["state"] = (*state).into();
+                Ok(answer(format!("Ran {title}: {state}."), fields))
+            }
+            Outcome::Refused(refusal) => Err(refusal.clone()),
+        }
+    }
+
+    async fn list_jobs(&self, client: &Client, limit: i64) -> Result<Reply, Refusal> {
+        let agent = client.only_agent();
+        let query = move |db: &mut Connection| {
+            Ok((book::jobs(db, agent.as_deref(), limit)?, book::count(db, agent.as_deref())?))
+        };
+        let ((jobs, total), now) = (self.store.read(query).await?, now());
+        let row = |job: &Job| {
+            let agent = if client.overseer { label(&job.agent, 60) } else { String::new() };
+            [job.title(), agent, job.definition.schedule.words(), job.next_words(now), job.work_words(LISTED_CHARS)]
+        };
+        let rows: Vec<_> = jobs.iter().take(MAX_ROWS).map(row).collect();
+        let fields: Vec<_> = jobs.iter().map(|job| job.fields(LISTED_CHARS)).collect();
+        let text = if rows.is_empty() { "No jobs.".into() } else { table(&rows) };
+        let mut reply = answer(text, json!({"jobs": fields, "total": total}));
+        if total > rows.len() as i64 {
+            reply.notes.push(format!("These are the {} soonest of {}.", rows.len(), count(total as u64, "job")));
+        }
+        Ok(reply)
+    }
+
+    async fn list_runs(&self, client: &Client, id: Option<String>, limit: i64) -> Result<Reply, Refusal> {
+        let (agent, job) = (client.only_agent(), id.clone());
+        let runs = self.store.read(move |db| book::runs(db, agent.as_deref(), job.as_deref(), limit)).await?;
+        if let Some(id) = id.filter(|_| runs.is_empty()) {
+            self.job(client, &id).await?;
+        }
+        let row = |run: &Value| {
+            let text = |field: &str| label(run[field].as_str().unwrap_or_default(), 200);
+            let end = run["exitCode"].as_i64().map_or_else(|| text("error"), |code| format!("exit code {code}"));
+            [text("jobId"), iso(run["startedAt"].as_i64().unwrap_or_default()), text("state"), text("sessionId"), end]
+        };
+        let rows: Vec<_> = runs.iter().take(MAX_ROWS).map(row).collect();
+        let mut reply = answer(if rows.is_empty() { "No runs.".into() } else { table(&rows) }, json!({"runs": runs}));
+        reply.notes.extend((runs.len() > rows.len()).then(|| format!("These are the {MAX_ROWS} newest.")));
+        Ok(reply)
+    }
+
+    /// The job, or else an error that lists real ones.
+    async fn job(&self, client: &Client, id: &str) -> Result<Job, Refusal> {
+        const SUGGESTED: i64 = 10;
+        let (agent, wanted) = (client.only_agent(), id.to_owned());
+        let query = move |db: &mut Connection| match book::find(db, agent.as_deref(), &wanted)? {
+            Some(job) => Ok((Some(job), Vec::new())),
+            None => Ok((None, book::jobs(db, agent.as_deref(), SUGGESTED)?)),
+        };
+        let (job, others) = self.store.read(query).await?;
+        job.ok_or_else(|| {
+            let ids: Vec<_> = others.into_iter().map(|job| job.id).collect();
+            let real =
+                if ids.is_empty() { "You have none".into() } else { format!("Your next are {}", ids.join(", ")) };
+            Refusal::new(format!("{} {real}.", gone(id)))
+        })
+    }
+}
+
+fn read_edit(args: &mut Args, client: &Client, policy: &Policy) -> Result<Edit, Refusal> {
+    if args.has("command") {
+        policy.allow("exec")?;
+    }
+    let runs_here = policy.sandbox().is_none() && policy.agent.host() != Host::Node;
+    Edit::read(args, &client.caller, runs_here, now())
+}
+
+fn gone(id: &str) -> Refusal {
+    Refusal::new(format!("There is no job {:?}; one with `at` is deleted when it has run.", label(id, 60)))
+}
+
+fn answer(text: String, fields: Value) -> Reply {
+    let mut details = Details::default();
+    details.other = fields.as_object().cloned().unwrap_or_default();
+    Reply::saying(text, details)
+}
+
+fn saved(verb: &str, job: &Job, warnings: Vec<String>) -> Reply {
+    let text =
+        format!("{verb} {} ({}). Next: {}.", job.title(), job.definition.schedule.words(), job.next_words(now()));
+    let mut reply = answer(text, json!({"jobId": job.id, "nextRunAt": job.next_at}));
+    reply.details.warnings = warnings;
+    reply
+}
+
+fn show_job(job: &Job) -> Reply {
+    let (fields, schedule) = (job.fields(usize::MAX), job.definition.schedule.words());
+    let mut text =
+        format!("{} ({schedule}). Next: {}.\n{}", job.title(), job.next_words(now()), job.work_words(20_000));
+    if let Some(workdir) = fields["workdir"].as_str() {
+        text += &format!("\nworkdir: {}", label(workdir, 1000));
+    }
+    answer(text, json!({"jobs": [fields], "total": 1}))
+}

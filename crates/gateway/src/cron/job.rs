@@ -1,0 +1,105 @@
+//! A job as it is stored, and as it is shown. Its JSON is part of the format of `state.db`.
+
+use std::collections::BTreeMap;
+
+use meanwhile_engine::ExecRequest;
+use meanwhile_engine::hosting::{label, shorten, span};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::schedule::{Schedule, iso};
+use crate::store::without_nulls;
+
+/// A job, whose it is, and when it next falls due.
+#[derive(Clone, Debug)]
+pub(super) struct Job {
+    pub id: String,
+    pub agent: String,
+    pub next_at: i64,
+    pub definition: Definition,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Definition {
+    pub name: Option<String>,
+    pub schedule: Schedule,
+    pub work: Work,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Work {
+    /// The words of an event.
+    Text(String),
+    Command(Command),
+}
+
+/// A command, with what it keeps of its caller.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Command {
+    pub command: String,
+    /// The caller's directory. It is kept apart from `workdir`, which must not choose a sandbox's workspace.
+    pub cwd: String,
+    pub workdir: Option<String>,
+    pub env: BTreeMap<String, String>,
+    pub path: Option<String>,
+    pub umask: Option<u32>,
+    pub timeout_seconds: Option<f64>,
+}
+
+impl Command {
+    /// Nobody is there to feed it, so its stdin is `/dev/null`.
+    pub fn request(&self) -> ExecRequest {
+        let mut request = ExecRequest::new(&self.command);
+        (request.background, request.keep_stdin) = (true, Some(false));
+        (request.workdir, request.env) = (self.workdir.clone(), self.env.clone());
+        request.timeout_seconds = self.timeout_seconds;
+        request
+    }
+}
+
+impl Job {
+    /// Its id, and its name if it has one.
+    pub fn title(&self) -> String {
+        self.definition.name.as_ref().map_or_else(|| self.id.clone(), |name| format!("{} {name:?}", self.id))
+    }
+
+    /// Its fields, with its text or command cut to this length. Its variables are named without their values.
+    pub fn fields(&self, max_chars: usize) -> Value {
+        let Definition { name, schedule, work } = &self.definition;
+        let mut fields = json!({"jobId": self.id, "agent": self.agent, "name": name, "nextRunAt": self.next_at});
+        match schedule {
+            Schedule::At(time) => fields["at"] = iso(*time).into(),
+            Schedule::Every(interval) => fields["everyMs"] = json!(interval),
+            Schedule::Cron { expr, tz } => (fields["expr"], fields["tz"]) = (json!(expr), json!(tz)),
+        }
+        match work {
+            Work::Text(text) => fields["text"] = shorten(text, max_chars).into(),
+            Work::Command(Command { command, cwd, workdir, env, timeout_seconds, .. }) => {
+                fields["command"] = shorten(command, max_chars).into();
+                fields["workdir"] = json!(workdir.as_ref().unwrap_or(cwd));
+                fields["envNames"] = json!((!env.is_empty()).then(|| env.keys().collect::<Vec<_>>()));
+                fields["timeoutSeconds"] = json!(timeout_seconds);
+            }
+        }
+        without_nulls(fields)
+    }
+
+    /// What it does, on one line.
+    pub fn work_words(&self, max_chars: usize) -> String {
+        match &self.definition.work {
+            Work::Text(text) => format!("text: {}", label(text, max_chars)),
+            Work::Command(command) => format!("command: {}", label(&command.command, max_chars)),
+        }
+    }
+
+    /// When it next falls due.
+    pub fn next_words(&self, now: i64) -> String {
+        match u64::try_from(self.next_at.saturating_sub(now)) {
+            // Rounded up, so that 20 minutes is not 19m59s.
+            Ok(wait @ 1..) => format!("{} (in {})", iso(self.next_at), span(wait.next_multiple_of(1000))),
+            _ => format!("{} (due)", iso(self.next_at)),
+        }
+    }
+}

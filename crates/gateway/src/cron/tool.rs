@@ -1,0 +1,200 @@
+//! The `cron` tool's definition, and how its arguments become a job or a change to one.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use meanwhile_engine::Refusal;
+use meanwhile_engine::hosting::{Args, Caller, Field, Kind, Tool, Verb, label};
+use serde_json::Value;
+
+use super::job::{Command, Definition, Work};
+use super::schedule::{Schedule, zone};
+
+/// Every run is a write to the disk, and perhaps a wake.
+const MIN_INTERVAL_MS: u64 = 1000;
+
+/// Ten years: past any real use, and far from overflowing a clock.
+const MAX_SECONDS: u64 = 315_360_000;
+
+/// A text must fit in a result beside other events.
+const MAX_TEXT_CHARS: usize = 8000;
+
+/// Room for a script; an agent's jobs together then stay under a gigabyte.
+const MAX_JOB_BYTES: usize = 64 << 10;
+
+const NAME_CHARS: usize = 80;
+
+const FLAT_FORM: &str = r#"{"action":"add","at":"20m","text":"Check the build"} or {"action":"add","expr":"0 9 * * *","tz":"UTC","command":"make"}"#;
+
+const JOB_FIELDS: &[&str] =
+    &["at", "everyMs", "expr", "tz", "text", "command", "workdir", "env", "timeoutSeconds", "name"];
+
+/// The definition of `cron`.
+pub static CRON: Tool = Tool {
+    name: "cron",
+    description: "Schedule work for later, once or repeatedly, in place of sleeping. add needs one of at, everyMs and \
+        expr, and either text or command; it returns a jobId. update changes the fields given, run fires a job now, \
+        and runs shows what happened. Jobs survive restarts; a missed one runs once. A job never overlaps itself.",
+    fields: &[
+        Field::new("jobId", Kind::Text, "The job, from add or list"),
+        Field::new("at", Kind::Text, "Once: ISO 8601 (UTC unless it or tz says), or from now: 90s, 20m, 2h, 1d"),
+        Field::new("everyMs", Kind::Whole, "Repeat at this interval in ms (at least 1000)"),
+        Field::new("expr", Kind::Text, "Repeat by a cron expression, such as 0 9 * * 1-5"),
+        Field::new("tz", Kind::Text, "IANA time zone of expr (default: the machine's)"),
+        Field::new("text", Kind::Text, "A reminder, which reaches you as an event"),
+        Field::new("command", Kind::Text, "Shell text, run as a background exec with no stdin"),
+        Field::new("workdir", Kind::Text, "The command's folder (default: yours)"),
+        Field::new("env", Kind::Map, "The command's variables; of yours it gets only PATH"),
+        Field::new("timeoutSeconds", Kind::Number, "The command's timeout (default: as exec)"),
+        Field::new("name", Kind::Text, "A label"),
+        Field::new("limit", Kind::Whole, "Most jobs or runs to show (default 50)"),
+    ],
+    verbs: &[
+        Verb { name: "add", summary: "Schedule a reminder or a command", operands: &[], options: JOB_FIELDS },
+        Verb { name: "list", summary: "Show the jobs, or one in full", operands: &["jobId"], options: &["limit"] },
+        Verb { name: "update", summary: "Change a job", operands: &["jobId"], options: JOB_FIELDS },
+        Verb { name: "remove", summary: "Delete a job", operands: &["jobId"], options: &[] },
+        Verb { name: "run", summary: "Fire a job now, and keep its schedule", operands: &["jobId"], options: &[] },
+        Verb { name: "runs", summary: "Show what the jobs, or one, did", operands: &["jobId"], options: &["limit"] },
+    ],
+};
+
+/// Checks a call's arguments, and gives its action.
+pub(super) fn read(arguments: Value) -> Result<(&'static str, Args), Refusal> {
+    if let Some(nested) = ["job", "patch", "schedule", "payload"].iter().find(|name| arguments.get(name).is_some()) {
+        return Err(Refusal::new(format!("cron has no `{nested}`: its fields are flat, as in {FLAT_FORM}.")));
+    }
+    let args = Args::read(&CRON, arguments)?;
+    let verb = args.verb().ok_or_else(|| Refusal::new("`action` is required."))?;
+    match ["text", "command", "at", "expr"].iter().find(|field| args.has(field) && !verb.reads(field)) {
+        Some(lost) => {
+            Err(Refusal::new(format!("{} takes no `{lost}`, so nothing was done. Use add or update.", verb.name)))
+        }
+        None => Ok((verb.name, args)),
+    }
+}
+
+/// What `add` or `update` was given.
+pub(super) struct Edit {
+    name: Option<String>,
+    schedule: Option<Schedule>,
+    tz: Option<String>,
+    text: Option<String>,
+    /// With the caller's surroundings.
+    command: Option<Command>,
+    workdir: Option<String>,
+    env: Option<BTreeMap<String, String>>,
+    timeout_seconds: Option<f64>,
+}
+
+impl Edit {
+    /// `runs_here` says whether the agent's commands see this machine's folders.
+    pub fn read(args: &mut Args, caller: &Caller, runs_here: bool, now: i64) -> Result<Self, Refusal> {
+        let tz = args.text("tz").map(|tz| tz.trim().to_owned());
+        zone(tz.as_deref().or(Some("UTC")))?;
+        let schedule = match (args.text("at"), interval(args)?, args.text("expr")) {
+            (None, None, None) => None,
+            (Some(at), None, None) => Some(Schedule::at(&at, tz.as_deref(), now)?),
+            (None, Some(interval), None) => Some(Schedule::Every(interval as i64)),
+            (None, None, Some(expr)) => Some(Schedule::Cron { expr: expr.trim().into(), tz: None }),
+            _ => return Err(Refusal::new("A job has one of `at`, `everyMs` and `expr`. Give only one.")),
+        };
+        let (text, command) = (args.text("text"), args.text("command"));
+        if text.is_some() && command.is_some() {
+            return Err(Refusal::new("A job has either `text` or `command`. Give only one, or add two jobs."));
+        }
+        let workdir = match args.text("workdir") {
+            Some(asked) if runs_here => Some(folder(&asked, caller)?),
+            asked => asked,
+        };
+        let path = caller.var("PATH").map(|path| path.to_string_lossy().into_owned());
+        let in_callers_place = |command| {
+            let cwd = folder(".", caller).or_else(|gone| workdir.clone().filter(|_| runs_here).ok_or(gone))?;
+            Ok::<_, Refusal>(Command { command, cwd, path, umask: caller.umask, ..Command::default() })
+        };
+        Ok(Self {
+            name: args.text("name").map(|name| label(&name, NAME_CHARS)),
+            command: command.map(in_callers_place).transpose()?,
+            env: args.take("env"),
+            timeout_seconds: args.number("timeoutSeconds", 0.0..=MAX_SECONDS as f64),
+            schedule,
+            tz,
+            text,
+            workdir,
+        })
+    }
+
+    /// The job that results, and what had to be ignored.
+    pub fn apply(self, old: Option<Definition>) -> Result<(Definition, Vec<String>), Refusal> {
+        let missing = |what: &str| Refusal::new(format!("add needs {what}, as in {FLAT_FORM}."));
+        let (old_name, old_schedule, old_work) =
+            old.map_or((None, None, None), |old| (old.name, Some(old.schedule), Some(old.work)));
+        let mut warnings = Vec::new();
+
+        let old_tz = if let Some(Schedule::Cron { tz, .. }) = &old_schedule { tz.clone() } else { None };
+        let zone_is_used = matches!(self.schedule, Some(Schedule::At(_)));
+        let mut schedule =
+            self.schedule.or(old_schedule).ok_or_else(|| missing("one of `at`, `everyMs` and `expr`"))?;
+        if let Schedule::Cron { tz, .. } = &mut schedule {
+            *tz = self.tz.or(old_tz);
+        } else if self.tz.is_some() && !zone_is_used {
+            warnings.push("ignored tz, which goes with expr or at".into());
+        }
+
+        let mut work = match (self.text, self.command, old_work) {
+            (Some(text), ..) => Work::Text(text),
+            (_, Some(Command { command, path, .. }), Some(Work::Command(old))) => {
+                Work::Command(Command { command, path, ..old })
+            }
+            (_, Some(command), _) => Work::Command(command),
+            (None, None, old) => old.ok_or_else(|| missing("`text` or `command`"))?,
+        };
+        match &mut work {
+            Work::Command(command) => {
+                command.workdir = self.workdir.or(command.workdir.take());
+                command.env = self.env.unwrap_or(std::mem::take(&mut command.env));
+                command.timeout_seconds = self.timeout_seconds.or(command.timeout_seconds);
+                command.request().check()?;
+            }
+            Work::Text(text) if text.chars().count() > MAX_TEXT_CHARS => {
+                return Err(Refusal::new(format!("`text` is over {MAX_TEXT_CHARS} characters. Put it in a file.")));
+            }
+            Work::Text(_) if self.workdir.is_some() || self.env.is_some() || self.timeout_seconds.is_some() => {
+                warnings.push("ignored workdir, env and timeoutSeconds, which go with command".into());
+            }
+            Work::Text(_) => {}
+        }
+
+        let definition = Definition { name: self.name.or(old_name), schedule, work };
+        if serde_json::to_vec(&definition).is_ok_and(|stored| stored.len() > MAX_JOB_BYTES) {
+            return Err(Refusal::new("A job holds at most 64 KiB, `env` included. Put the command in a script."));
+        }
+        Ok((definition, warnings))
+    }
+}
+
+/// Zero or less is no interval at all, and the shortest in its place would be a surprise.
+fn interval(args: &mut Args) -> Result<Option<u64>, Refusal> {
+    match args.take::<f64>("everyMs").map(|ms| ms as u64) {
+        Some(0) => Err(Refusal::new("`everyMs` must be above 0. Leave it out for a job with `at` or `expr`.")),
+        Some(given) => {
+            let used = given.clamp(MIN_INTERVAL_MS, MAX_SECONDS * 1000);
+            args.warnings.extend((used != given).then(|| format!("everyMs {given} was clamped to {used}")));
+            Ok(Some(used))
+        }
+        None => Ok(None),
+    }
+}
+
+/// The absolute path of a folder that exists. Links stay as they are, so that one to a release can be moved later.
+fn folder(asked: &str, caller: &Caller) -> Result<String, Refusal> {
+    let cwd = Path::new(caller.cwd.as_deref().unwrap_or_default());
+    let path: std::path::PathBuf = cwd.join(caller.expand(Path::new(asked))).components().collect();
+    match path.to_str() {
+        Some(text) if path.is_absolute() && path.is_dir() => Ok(text.into()),
+        _ => Err(Refusal::new(format!(
+            "The directory {:?} does not exist, or its name is not UTF-8. Give another, absolute `workdir`.",
+            label(&path.to_string_lossy(), 300)
+        ))),
+    }
+}
