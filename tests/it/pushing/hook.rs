@@ -59,6 +59,17 @@ fn a_wake_is_promised_to_a_conversation_once_its_hook_has_run() {
 }
 
 #[test]
+fn it_waits_for_a_scheduled_job_and_keeps_its_text_out() {
+    let gateway = Gateway::start();
+    let client = server(&gateway, "one");
+    let job = client.begin("cron", json!({"action": "add", "at": "1h", "text": "marker"})).reply().ok();
+    let mut waiting = waiting_hook(&gateway, "one");
+    client.begin("cron", json!({"action": "update", "jobId": job["jobId"], "at": "1s"})).reply().ok();
+    let text = waiting.finish().exits(2).stderr;
+    assert!(text.contains(&format!("job {} is due", job.string("jobId"))) && !text.contains("marker"), "{text}");
+}
+
+#[test]
 fn it_waits_through_a_restart() {
     let gateway = Gateway::start();
     let gate = gateway.work.gate();

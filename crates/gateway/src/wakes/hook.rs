@@ -20,6 +20,9 @@ use crate::link::report;
 /// Claude Code gives its MCP servers the id that it gives its hooks.
 const CONVERSATION_VARIABLE: &str = "CLAUDE_CODE_SESSION_ID";
 
+/// A job that is further off would outlast the hook's own timeout.
+const JOB_HORIZON_MS: i64 = 86_400_000;
+
 /// A conversation that is forgotten is only told to `wait` again.
 const MAX_CONVERSATIONS: usize = 256;
 
@@ -73,7 +76,7 @@ impl Gateway {
         loop {
             let changed = self.changed.notified();
             if self.events.untold(agent, recipient, u64::MAX).is_empty() {
-                if !self.may_have_news(agent) {
+                if !self.may_have_news(agent).await && self.events.untold(agent, recipient, u64::MAX).is_empty() {
                     return None;
                 }
                 changed.await;
@@ -89,8 +92,9 @@ impl Gateway {
         }
     }
 
-    fn may_have_news(&self, agent: &str) -> bool {
+    async fn may_have_news(&self, agent: &str) -> bool {
         let is_live = |entry: &Entry| entry.owner == agent && entry.is_listed() && entry.standing.is_live();
-        self.directory.lock().all().any(is_live)
+        let job_is_due = self.has_job_due(agent, crate::store::now() + JOB_HORIZON_MS).await;
+        job_is_due || self.directory.lock().all().any(is_live)
     }
 }
