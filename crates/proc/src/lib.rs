@@ -22,6 +22,7 @@ mod link;
 mod members;
 mod own_process;
 mod platform;
+mod program;
 mod signal;
 mod streams;
 mod succession;
@@ -39,7 +40,8 @@ pub use own_process::{
     close_inherited_descriptors, descriptor_limit, detach, init, raise_descriptor_limit, set_own_command, umask,
     user_home,
 };
-pub use platform::{release_memory, same_namespaces, wall_clock_alarm};
+pub use platform::{linked_files, refuse_tracing, release_memory, same_namespaces, wall_clock_alarm};
+pub use program::Program;
 pub use signal::{Signal, UnknownSignal};
 pub use streams::{Input, Output, Read, StdinId, TerminalMode};
 pub use succession::Bequest;

@@ -3,6 +3,7 @@
 use std::ffi::CStr;
 use std::fs::File;
 use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -157,4 +158,34 @@ pub unsafe fn spawn(mut child: &dyn Fn()) -> io::Result<i32> {
     let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
     // SAFETY: CLONE_VFORK holds us here, with `stack` and `child` alive, until the new process is done with both.
     check(unsafe { libc::clone(enter, top.cast(), flags, (&raw mut child).cast()) })
+}
+
+/// Keeps other processes of the same user from reading this one's memory and descriptors.
+pub fn refuse_tracing() {
+    let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
+}
+
+/// This program's loader, and the libraries that it has loaded by the names that it asks for. `None` if it is static.
+pub fn linked_files() -> Option<(PathBuf, Vec<PathBuf>)> {
+    type Found = Vec<(libc::c_ulong, PathBuf)>;
+    unsafe extern "C" fn note(info: *mut libc::dl_phdr_info, _: usize, found: *mut libc::c_void) -> libc::c_int {
+        // SAFETY: the C library passes a valid entry, and the pointer that it was given below.
+        let (info, found) = unsafe { (&*info, &mut *found.cast::<Found>()) };
+        if !info.dlpi_name.is_null() {
+            // SAFETY: a name that is there ends with a NUL.
+            let name = unsafe { CStr::from_ptr(info.dlpi_name) };
+            found.push((info.dlpi_addr as libc::c_ulong, std::ffi::OsStr::from_bytes(name.to_bytes()).into()));
+        }
+        0
+    }
+    let mut found = Found::new();
+    // SAFETY: `note` is called only during the first call, while `found` lives. The second takes no pointer.
+    let loader_address = unsafe {
+        libc::dl_iterate_phdr(Some(note), (&raw mut found).cast());
+        libc::getauxval(libc::AT_BASE)
+    };
+    // The first is the program itself, and the kernel's own library has no path.
+    let files = found.into_iter().skip(1).filter(|(_, path)| path.is_absolute());
+    let (loader, libraries): (Found, Found) = files.partition(|(address, _)| *address == loader_address);
+    Some((loader.into_iter().next()?.1, libraries.into_iter().map(|(_, path)| path).collect()))
 }

@@ -172,3 +172,11 @@ pub async fn wall_clock_alarm(time_ms: i64) -> io::Result<()> {
     tokio::time::sleep(Duration::from_millis(time_ms.max(0).unsigned_abs()).saturating_sub(now).min(LONGEST_NAP)).await;
     Ok(())
 }
+
+/// Only a sandbox needs this, and sandboxes are for Linux.
+pub fn refuse_tracing() {}
+
+/// Nothing of this system could run in a sandbox.
+pub fn linked_files() -> Option<(PathBuf, Vec<PathBuf>)> {
+    None
+}

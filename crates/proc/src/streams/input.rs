@@ -43,6 +43,10 @@ impl Input {
         Ok(Self { end, identity: StdinId::Terminal { device } })
     }
 
+    pub(crate) fn duplicate(&self) -> io::Result<OwnedFd> {
+        self.end.get_ref().try_clone()
+    }
+
     /// Waits until a write may go through or fail for good. Cancel-safe.
     pub async fn writable(&self) {
         ready(&self.end, Interest::WRITABLE).await;

@@ -39,6 +39,10 @@ impl Output {
         Self { end, bytes_read: AtomicUsize::new(0) }
     }
 
+    pub(crate) fn duplicate(&self) -> std::io::Result<std::os::fd::OwnedFd> {
+        self.end.get_ref().try_clone()
+    }
+
     /// Waits until a read may find data or the end. Cancel-safe.
     pub async fn readable(&self) {
         ready(&self.end, Interest::READABLE).await;

@@ -10,6 +10,8 @@ use crate::text::{count_chars, split_chars};
 
 /// A longer line wraps unseen: its start moves to the store, out of the cursor's reach. This bounds an edit's cost.
 const MAX_LINE_CHARS: usize = 16_384;
+/// Edits can double the characters of a line.
+pub const MAX_LINE_BYTES: usize = 16 * MAX_LINE_CHARS;
 /// Wider than any screen. It bounds the work and the blanks that one cursor move can ask for.
 const MAX_MOVE_COLUMNS: usize = 1024;
 
@@ -33,6 +35,10 @@ impl Line {
 
     pub fn chars(&self) -> usize {
         self.chars
+    }
+
+    pub fn is_sound(&self) -> bool {
+        self.text.len() <= MAX_LINE_BYTES && self.chars == count_chars(&self.text) && !self.text.contains('\n')
     }
 
     /// Writes text with no newline at the cursor, and returns what does not fit in the line.

@@ -143,6 +143,14 @@ impl Transcript {
         Excerpt::new(&excerpt::fit(self.retained(all.clone()), front, max), all, dropped)
     }
 
+    /// Whether a deserialized transcript is one that these caps and some output could have made. Use no other.
+    pub fn is_sound(&self, retained_chars: usize, pending_chars: usize) -> bool {
+        self.store.is_sound(&Store::new(retained_chars as u64, pending_chars as u64))
+            && self.line.is_sound()
+            && self.polled.position <= self.store.end()
+            && self.polled.shown.len() <= line::MAX_LINE_BYTES
+    }
+
     fn tail_from(&self, position: u64, chars: usize) -> String {
         let end = self.produced_chars();
         let dropped = self.dropped();

@@ -101,6 +101,28 @@ impl Store {
         }
     }
 
+    /// Whether its numbers agree with its text, with each other, and with the caps of `empty`.
+    pub fn is_sound(&self, empty: &Self) -> bool {
+        let caps = |store: &Self| (store.head_cap, store.tail_cap, store.pending_cap);
+        let all = || self.recent.iter().chain([&self.head]);
+        let fits = |piece: &Piece| {
+            piece.chars == count_chars(&piece.text) as u64
+                && piece.chars > 0
+                && piece.start.max(piece.pushed_before).saturating_add(piece.chars) <= self.chars
+                && piece.line.saturating_add(count_newlines(&piece.text)) <= self.newlines
+        };
+        let follows = |a: &Fragment, b: &Fragment| a.end() <= b.start && a.line + count_newlines(a.text) <= b.line;
+        let in_order = |pieces: &Pieces| pieces.pieces.iter().map(Piece::fragment).is_sorted_by(follows);
+        let held_chars = || all().flat_map(|pieces| &pieces.pieces).map(|piece| piece.chars).sum::<u64>();
+        caps(self) == caps(empty)
+            && self.newlines <= self.chars
+            && self.chars < u64::MAX / 4
+            && all()
+                .all(|pieces| pieces.pushed_chars <= self.chars && pieces.pieces.iter().all(fits) && in_order(pieces))
+            && held_chars() <= self.head_cap + self.tail_cap + 2 * self.pending_cap + 2
+            && self.held(0).is_sorted_by(follows)
+    }
+
     fn needed_from(&self, stream: Stream, polled: u64) -> u64 {
         // The last character is needed under any cap, to tell whether the last line has ended.
         self.chars.saturating_sub(self.tail_cap.max(1)).min(self.pending_from(stream, 0).max(polled))
