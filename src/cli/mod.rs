@@ -1,6 +1,6 @@
 //! The command line's grammar.
 
-mod duration;
+pub mod duration;
 mod token;
 mod tools;
 
@@ -104,6 +104,21 @@ pub enum Own {
     Token {
         #[command(subcommand)]
         action: TokenAction,
+    },
+    /// Pair and manage other machines to run commands on
+    Node {
+        #[command(subcommand)]
+        action: crate::commands::node::NodeCommand,
+    },
+    /// Manage the agents' environments on those machines
+    Env {
+        #[command(subcommand)]
+        action: crate::commands::node::EnvCommand,
+    },
+    #[command(hide = true)]
+    Worker {
+        #[arg(long)]
+        sandboxed: bool,
     },
     /// Run a program, pass TERM, INT, HUP and QUIT on to it, and exit as it does
     Bridge {

@@ -3,6 +3,7 @@
 mod call;
 mod gateway;
 mod hook;
+pub mod node;
 mod service;
 mod token;
 mod tool;
@@ -48,6 +49,9 @@ pub async fn run(Invocation { globals, command }: Invocation) -> Outcome {
         Own::Restart { deadline, force } => service::restart(&connector(agent)?, deadline, force, json).await,
         Own::Hook => hook::run(&connector(Some(agent.unwrap_or_else(|| agent_of(hook::project()))))?).await,
         Own::Token { action } => token::run(&connector(None)?, action, agent, json).await,
+        Own::Node { action } => node::node(|| connector(None), action, json).await,
+        Own::Env { action } => node::env(&connector(None)?, action, json).await,
+        Own::Worker { sandboxed } => node::finish(meanwhile_gateway::serve_worker(sandboxed).await),
         Own::Bridge { command } => Ok(bridge(&command)),
     }
 }

@@ -1,11 +1,13 @@
 //! Whose each session is, and how it stood when its engine last said. The engines hold everything else.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use meanwhile_engine::hosting::{Ids, Job, Shelf, Standing};
 use tokio::time::Instant;
 
 use crate::client::Client;
+use crate::worker::Worker;
 
 pub(crate) struct Directory {
     ids: Ids,
@@ -24,6 +26,10 @@ pub(crate) struct Entry {
     pub standing: Standing,
     /// Whether its owner has been told that it ended.
     pub end_reported: bool,
+    /// The worker that holds it, unless the gateway's own engine does.
+    pub worker: Option<Arc<Worker>>,
+    /// Output that the worker gave to a call which had been given up by then.
+    pub unpolled: String,
     /// Its place in the order of admission.
     order: u64,
 }
@@ -52,7 +58,7 @@ impl Directory {
     }
 
     /// Enters a job that is about to start.
-    pub fn admit(&mut self, job: &Job, client: &Client) {
+    pub fn admit(&mut self, job: &Job, client: &Client, worker: Option<Arc<Worker>>) {
         let facts = job.facts();
         let mut details = facts.details();
         details.command = Some(facts.command);
@@ -63,6 +69,8 @@ impl Directory {
             thread: client.thread.clone(),
             standing: Standing { shelf: Shelf::Foreground, details },
             end_reported: false,
+            worker,
+            unpolled: String::new(),
             order: self.admitted,
         };
         self.entries.insert(job.id.clone(), entry);

@@ -15,6 +15,8 @@ use crate::directory::Directory;
 use crate::events::Events;
 use crate::home::Home;
 use crate::http::Http;
+use crate::node::Nodes;
+use crate::sandbox::Sandboxes;
 use crate::store::Store;
 use crate::suspension::Suspension;
 use crate::tasks::Tasks;
@@ -41,6 +43,8 @@ pub(crate) struct Gateway {
     pub stage: watch::Sender<Stage>,
     pub suspension: Suspension,
     pub wakes: Wakes,
+    pub sandboxes: Sandboxes,
+    pub nodes: Nodes,
     /// How many connections are open.
     pub connections: watch::Sender<usize>,
     /// Answers that have not been written yet.
@@ -90,6 +94,8 @@ impl Gateway {
                 stage: watch::Sender::new(Stage::Serving),
                 suspension: Suspension::default(),
                 wakes: Wakes::default(),
+                sandboxes: Sandboxes::new(),
+                nodes: Nodes::new(),
                 connections: watch::Sender::new(0),
                 unanswered: TaskTracker::new(),
                 http: Http::default(),

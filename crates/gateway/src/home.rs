@@ -34,6 +34,11 @@ impl Home {
         path.map(Self).ok_or_else(|| Refusal::new("There is no home folder. Set MEANWHILE_HOME to an absolute path."))
     }
 
+    /// A folder of the same kind, for a node's daemon.
+    pub(crate) fn at(folder: PathBuf) -> Self {
+        Self(folder)
+    }
+
     /// The folder itself.
     pub fn path(&self) -> &Path {
         &self.0

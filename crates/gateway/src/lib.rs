@@ -16,7 +16,9 @@ mod http;
 pub mod link;
 mod log;
 pub mod mcp;
+pub mod node;
 mod restart;
+mod sandbox;
 mod serve;
 mod status;
 mod store;
@@ -25,11 +27,13 @@ mod tasks;
 mod tokens;
 mod turns;
 mod wakes;
+mod worker;
 
 pub use calls::TOOLS;
 pub use cron::CRON;
 pub use home::Home;
 pub use serve::{ServeOptions, serve};
+pub use worker::serve_worker;
 
 /// The version of this build.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -75,10 +75,10 @@ pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
     if let Some(address) = tcp {
         address.listen(gateway.clone()).await?;
     }
+    gateway.load_nodes().await?;
     let listener = gateway.home.listen().map_err(unusable)?;
     if on_demand {
-        // The client that started us reads stderr to its end, to learn that we are ready or why not.
-        File::open("/dev/null").and_then(|null| Ok(rustix::stdio::dup2_stderr(null)?)).map_err(unusable)?;
+        crate::link::release_starter().map_err(unusable)?;
     }
     tracing::info!("meanwhile {VERSION} is serving {place}");
     policy.loaded.config.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
@@ -104,7 +104,9 @@ pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
 
 async fn stop(gateway: &Gateway, claim: File) -> Result<(), Refusal> {
     gateway.begin_stopping();
-    let uncertain = gateway.engine.shutdown().await;
+    let (here, in_sandboxes, on_nodes) =
+        tokio::join!(gateway.engine.shutdown(), gateway.sandboxes.stop_all(), gateway.leave_nodes());
+    let uncertain = [here, in_sandboxes, on_nodes].concat();
     gateway.store.flush().await;
     tracing::info!("stopped");
     drop(claim);
@@ -136,7 +138,7 @@ async fn accept(gateway: &Arc<Gateway>, listener: &UnixListener) {
     }
 }
 
-fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+pub(crate) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     let (mut term, mut int) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut hangup = signal(SignalKind::hangup())?;
     Ok(async move {

@@ -30,15 +30,23 @@ impl Gateway {
         }
         let wake = self.wake_for(client, policy);
         let id = self.directory.lock().issue_id();
-        let job = Job { id, owner: client.agent.clone(), request, settings, wake };
+        let mut job = Job { id, owner: client.agent.clone(), request, settings, wake };
         match job.request.host {
             Host::Gateway | Host::Auto => Ok(self.run_here(client, job).await),
-            Host::Sandbox | Host::Node => Err(Refusal::new("Nothing ran: this version has no sandboxes or nodes.")),
+            Host::Sandbox => {
+                let lease = self.sandbox_for(client, policy, &mut job).await?;
+                self.run_on(lease, client, job, client.caller.umask).await
+            }
+            Host::Node => {
+                let (lease, node) = self.node_for(client, job.request.node.as_deref().or(policy.agent.node())).await?;
+                job.request.node = Some(node);
+                self.run_on(lease, client, job, None).await
+            }
         }
     }
 
     async fn run_here(&self, client: &Client, job: Job) -> Reply {
-        self.directory.lock().admit(&job, client);
+        self.directory.lock().admit(&job, client, None);
         let _admitted = Admitted { gateway: self, id: job.id.clone() };
         self.engine.run(job, &client.caller).await
     }

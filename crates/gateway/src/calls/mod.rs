@@ -3,6 +3,7 @@
 mod catalogue;
 mod exec;
 mod process;
+mod remote;
 mod route;
 mod wait_any;
 

@@ -17,7 +17,7 @@ impl Gateway {
             }
             _ => {
                 request.onlooker = self.owner_of(client, &request.session_id)? != client.agent;
-                Ok(self.engine.process(request).await)
+                self.ask_holder(request).await
             }
         }
     }
@@ -42,7 +42,7 @@ impl Gateway {
                 .map(|entry| entry.id().into())
                 .collect()
         };
-        let mut sessions = self.engine.summaries(&ids).await;
+        let mut sessions = self.summaries(&ids).await;
         let mut directory = self.directory.lock();
         for session in &mut sessions {
             let Some(entry) = session.session_id.as_deref().and_then(|id| directory.get_mut(id)) else { continue };

@@ -19,7 +19,7 @@ use serde_json::Value;
 pub use self::client::{Answers, Link};
 pub(crate) use self::server::serve;
 pub use self::start::Connector;
-pub(crate) use self::start::own_binary;
+pub(crate) use self::start::{own_binary, release_starter, start_detached};
 pub use crate::tokens::TokenOp;
 
 /// Room for a request and its envelope.
@@ -83,6 +83,8 @@ pub enum Op {
     },
     /// Manages bearer tokens.
     Token(TokenOp),
+    /// Manages nodes and environments.
+    Nodes(crate::node::NodeOp),
     /// A tool call.
     Call {
         /// The tool's name.

@@ -159,6 +159,7 @@ async fn last_reply(gateway: Arc<Gateway>, peer: &Peer, op: Op, responder: &Resp
             gateway.call(&client.in_thread(thread.as_deref()), &tool, arguments).await
         }
         (Op::Tasks { limit }, Ok(client)) => gateway.report_tasks(client, limit).await.unwrap_or_else(Reply::from),
+        (Op::Nodes(op), Ok(client)) => gateway.manage_nodes(client, op).await.unwrap_or_else(Reply::from),
         (Op::Token(op), Ok(client)) => gateway.manage_tokens(client, op).await.unwrap_or_else(Reply::from),
         (Op::Events { follow }, Ok(client)) => {
             tokio::select! {

@@ -125,16 +125,25 @@ impl Connector {
         if let Some(config) = &self.hello.config {
             command.arg("--config").arg(config);
         }
-        meanwhile_proc::detach(&mut command);
-        let mut command = tokio::process::Command::from(command);
-        let child =
-            command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().map_err(failed)?;
-        let complaint = child.wait_with_output().await.map_err(failed)?.stderr;
-        match String::from_utf8_lossy(&complaint).trim().trim_start_matches("meanwhile: ") {
-            "" => Ok(()),
-            complaint => Err(Refusal::new(format!("The gateway could not start. {complaint}"))),
-        }
+        start_detached(command).await.map_err(|error| Refusal::new(format!("The gateway could not start. {error}")))
     }
+}
+
+/// Starts a daemon, and reads its stderr until it lets go of that. Whatever it wrote there is why it failed.
+pub(crate) async fn start_detached(mut command: Command) -> std::io::Result<()> {
+    meanwhile_proc::detach(&mut command);
+    let mut command = tokio::process::Command::from(command);
+    let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
+    let complaint = child.wait_with_output().await?.stderr;
+    match String::from_utf8_lossy(&complaint).trim().trim_start_matches("meanwhile: ") {
+        "" => Ok(()),
+        complaint => Err(std::io::Error::other(complaint)),
+    }
+}
+
+/// Tells whoever waits in [`start_detached`] that this daemon is ready.
+pub(crate) fn release_starter() -> std::io::Result<()> {
+    Ok(rustix::stdio::dup2_stderr(std::fs::OpenOptions::new().write(true).open("/dev/null")?)?)
 }
 
 /// The path that this program was started from. After an upgrade it leads to the new version.

@@ -1,0 +1,236 @@
+//! `meanwhile node` and `meanwhile env`.
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use meanwhile_engine::hosting::{label, table};
+use meanwhile_engine::{Refusal, Reply};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::connection::Node;
+use super::environments::Environment;
+use super::pairing::{NewNode, Pairing, Route};
+use crate::client::{Client, check_agent};
+use crate::gateway::Gateway;
+use crate::link::report;
+
+const MAX_NODES: usize = 1024;
+
+/// Something to do with nodes or environments. A node is given by name or id, an environment by id or agent.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum NodeOp {
+    /// Pairs a node.
+    Add(NewNode),
+    /// Lists the nodes.
+    List,
+    /// Ends a node's processes.
+    Stop(String),
+    /// Ends them, and forgets the node.
+    Remove(String),
+    /// Lists the environments.
+    ListEnvironments,
+    /// Ends an environment's processes, and puts it on this node.
+    Move(String, String),
+    /// Ends them, and forgets the environment.
+    Retire(String),
+    /// Ends them, and gives it to this agent.
+    Reassign(String, String),
+}
+
+impl Gateway {
+    /// Connects to the stored nodes, which ends whatever an earlier gateway left running there.
+    pub(crate) async fn load_nodes(&self) -> Result<(), Refusal> {
+        if !self.store.exists() {
+            return Ok(());
+        }
+        let stored: Vec<String> = self
+            .store
+            .run(|db| db.prepare("SELECT pairing FROM nodes")?.query_map([], |row| row.get(0))?.collect())
+            .await?;
+        for text in stored {
+            let damaged =
+                |error| Refusal::new(format!("A node in state.db cannot be read ({error}). Restore a backup."));
+            let node = Node::new(serde_json::from_str(&text).map_err(damaged)?, self.nodes.run);
+            node.wake();
+            self.nodes.paired.lock().insert(node.name().into(), node);
+        }
+        Ok(())
+    }
+
+    /// Stops every node, and returns the sessions whose end is not confirmed.
+    pub(crate) async fn leave_nodes(&self) -> Vec<String> {
+        let leave = |node: Arc<Node>| async move {
+            let uncertain = node.stop_workers(None).await;
+            node.disconnect().await;
+            uncertain
+        };
+        join_all(self.nodes.all().into_iter().map(leave)).await.concat()
+    }
+
+    pub(crate) async fn manage_nodes(self: &Arc<Self>, client: &Client, op: NodeOp) -> Result<Reply, Refusal> {
+        if !client.is_admin {
+            return Err(Refusal::new("An agent's token may not manage nodes. Use an admin's."));
+        }
+        let environment = |wanted: &str| self.nodes.environments.lock().find(wanted);
+        match op {
+            NodeOp::Add(node) => self.add_node(Pairing::new(node, &client.caller)?).await,
+            NodeOp::List => Ok(self.list_nodes()),
+            NodeOp::Stop(node) => self.stop_node(&*self.node(&node)?).await,
+            NodeOp::Remove(node) => self.remove_node(&*self.node(&node)?).await,
+            NodeOp::ListEnvironments => Ok(self.list_environments()),
+            NodeOp::Retire(wanted) => self.replace_environment(environment(&wanted)?, None).await,
+            NodeOp::Move(wanted, node) => {
+                let old = environment(&wanted)?;
+                let new = Environment { node: self.node(&node)?.name().into(), moved: true, ..old.clone() };
+                self.replace_environment(old, Some(new)).await
+            }
+            NodeOp::Reassign(wanted, agent) => {
+                check_agent(&agent)?;
+                let old = environment(&wanted)?;
+                self.replace_environment(old.clone(), Some(Environment { agent, ..old })).await
+            }
+        }
+    }
+
+    async fn add_node(&self, pairing: Pairing) -> Result<Reply, Refusal> {
+        let name = pairing.node.name.clone();
+        if self.node(&name).is_ok() {
+            return Err(Refusal::new(format!("There already is a node {name}. Remove it, or choose another name.")));
+        } else if self.nodes.all().len() >= MAX_NODES {
+            return Err(Refusal::new(format!("A gateway can have {MAX_NODES} nodes. Remove one.")));
+        }
+        let row = (name.clone(), serde_json::to_string(&pairing).map_err(|error| Refusal::new(error.to_string()))?);
+        let mut candidate = Candidate(Some(Node::new(pairing, self.nodes.run)));
+        if let Some(node) = &candidate.0 {
+            node.connected().await.map_err(|cause| Refusal::new(format!("Node {name} was not added: {cause}")))?;
+        }
+        self.store.run(move |db| db.execute("INSERT INTO nodes (name, pairing) VALUES (?1, ?2)", row)).await?;
+        let node = candidate.0.take().ok_or_else(|| Refusal::new("The node has gone."))?;
+        self.nodes.paired.lock().insert(name.clone(), node.clone());
+        Ok(report(format!("Added node {name}, with a capacity of {}.", node.capacity()), describe(&node)))
+    }
+
+    pub(crate) fn list_nodes(&self) -> Reply {
+        let nodes = self.nodes.all();
+        let row = |node: &Arc<Node>| {
+            let problem = node.problem.borrow().clone().unwrap_or_else(|| "connecting".into());
+            let state = if node.is_connected() { "connected".into() } else { format!("not connected: {problem}") };
+            [node.name().into(), format!("{}/{}", node.slots_used(), node.capacity()), label(&route(node), 60), state]
+        };
+        let rows: Vec<_> = [["NAME", "SLOTS", "THROUGH", "STATE"].map(String::from)]
+            .into_iter()
+            .chain(nodes.iter().map(row))
+            .collect();
+        let text = if nodes.is_empty() { "No nodes.".into() } else { table(&rows) };
+        report(text, json!({"nodes": nodes.iter().map(|node| describe(node)).collect::<Vec<_>>()}))
+    }
+
+    async fn stop_node(&self, node: &Node) -> Result<Reply, Refusal> {
+        confirmed(node, &node.stop_workers(None).await)?;
+        node.disconnect().await;
+        Ok(report(
+            format!("Stopped node {}. None of its processes is left.", node.name()),
+            json!({"cleanup": "confirmed"}),
+        ))
+    }
+
+    async fn remove_node(&self, node: &Node) -> Result<Reply, Refusal> {
+        let (name, row) = (node.name(), [node.name().to_owned()]);
+        self.store.run(move |db| db.execute("DELETE FROM nodes WHERE name = ?1", row)).await?;
+        self.nodes.paired.lock().remove(name);
+        self.nodes.environments.lock().remove(|environment| environment.node == name);
+        let uncertain = node.stop_workers(None).await;
+        node.disconnect().await;
+        if uncertain.is_empty() {
+            return Ok(report(
+                format!("Removed node {name}. None of its processes is left."),
+                json!({"cleanup": "confirmed"}),
+            ));
+        }
+        Err(Refusal::new(format!(
+            "Removed node {name}, but cleanup is uncertain for {}: it could not be reached. It stops them at its orphan grace.",
+            uncertain.join(", ")
+        )))
+    }
+
+    fn list_environments(&self) -> Reply {
+        let all: Vec<_> = self.nodes.environments.lock().all().cloned().collect();
+        let (mut rows, mut fields) = (vec![["ID", "AGENT", "NODE", "SESSIONS"].map(String::from)], Vec::new());
+        for Environment { id, agent, node, .. } in all {
+            let workers = self.node(&node).map(|node| node.workers(Some(&agent))).unwrap_or_default();
+            let sessions: Vec<_> = workers.iter().flat_map(|worker| worker.session_ids()).collect();
+            let holds_slot = workers.iter().any(|worker| !worker.is_idle());
+            fields.push(json!({"id": id, "agent": agent, "node": node, "holdsSlot": holds_slot, "sessions": sessions}));
+            rows.push([id, label(&agent, 80), node, sessions.join(" ")]);
+        }
+        report(
+            if fields.is_empty() { "No environments.".into() } else { table(&rows) },
+            json!({"environments": fields}),
+        )
+    }
+
+    async fn replace_environment(&self, old: Environment, new: Option<Environment>) -> Result<Reply, Refusal> {
+        let node = self.node(&old.node)?;
+        let uncertain = node.stop_workers(Some(&old.agent)).await;
+        self.nodes.environments.lock().remove(|known| known.id == old.id);
+        let mut done = format!("Retired {}.", old.id);
+        if let Some(new) = new {
+            done = format!("{} now belongs to {}, on {}.", new.id, label(&new.agent, 80), new.node);
+            let mut directory = self.directory.lock();
+            let is_there = |entry: &&mut crate::directory::Entry| {
+                entry.owner == old.agent && entry.standing.details.node.as_ref() == Some(&old.node)
+            };
+            for entry in directory.all_mut().filter(is_there).filter(|_| new.agent != old.agent) {
+                self.events.withdraw(&old.agent, |event| event.session_id.as_deref() == Some(entry.id()));
+                (entry.owner, entry.connection, entry.end_reported) = (new.agent.clone(), None, true);
+            }
+            self.nodes.environments.lock().put(new);
+        }
+        confirmed(&node, &uncertain).map_err(|doubt| Refusal::new(format!("{done} {doubt}")))?;
+        Ok(report(format!("{done} None of its processes is left."), json!({"id": old.id, "cleanup": "confirmed"})))
+    }
+}
+
+/// A node that is being added. Unless it is taken out, it is let go again.
+struct Candidate(Option<Arc<Node>>);
+
+impl Drop for Candidate {
+    fn drop(&mut self) {
+        if let Some(node) = self.0.take() {
+            tokio::spawn(async move { node.disconnect().await });
+        }
+    }
+}
+
+fn confirmed(node: &Node, uncertain: &[String]) -> Result<(), Refusal> {
+    if uncertain.is_empty() {
+        return Ok(());
+    }
+    let (name, sessions) = (node.name(), uncertain.join(", "));
+    let why = if node.is_connected() {
+        "could not stop them"
+    } else {
+        "is unreachable, and stops them when the link is back"
+    };
+    Err(Refusal::new(format!("Cleanup is uncertain for {sessions}: node {name} {why}.")))
+}
+
+fn route(node: &Node) -> String {
+    match &node.pairing.node.route {
+        Route::Ssh { destination, .. } => format!("ssh {destination}"),
+        Route::Command(words) => words.join(" "),
+    }
+}
+
+fn describe(node: &Node) -> Value {
+    json!({
+        "name": node.name(),
+        "id": node.pairing.id,
+        "connected": node.is_connected(),
+        "capacity": node.capacity(),
+        "slotsUsed": node.slots_used(),
+        "through": route(node),
+        "problem": *node.problem.borrow(),
+    })
+}

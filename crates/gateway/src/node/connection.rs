@@ -1,0 +1,200 @@
+//! One node at the gateway: keeping it connected, and opening streams to its workers.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, mpsc, oneshot, watch};
+use tokio::time::timeout;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::link::{BEAT, Hello, Link, MAX_WAITING_CHUNKS, Packet, Welcome, pour};
+use super::pairing::Pairing;
+use super::slots::Slot;
+use super::transport::{self, Connection};
+use crate::worker::{Channel, Ending};
+
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LAST_RETRY: Duration = Duration::from_secs(30);
+
+/// How long a daemon gets to leave once it has no workers.
+const LEAVE_PATIENCE: Duration = Duration::from_secs(2);
+
+/// Between a worker's handle and the link.
+const STREAM_BUFFER_BYTES: usize = 64 << 10;
+
+pub(super) struct Node {
+    pub pairing: Pairing,
+    run: u64,
+    pub reachable: watch::Sender<bool>,
+    /// Why the last try failed or the last connection broke. It changes at every try.
+    pub problem: watch::Sender<Option<String>>,
+    /// Cuts short the pause before the next try.
+    wanted: Notify,
+    pub slots: Mutex<Vec<Slot>>,
+    daemon: Mutex<Option<Arc<Daemon>>>,
+    /// The task that keeps it connected, unless it has been stopped.
+    keeper: Mutex<Option<AbortOnDropHandle<()>>>,
+}
+
+/// One run of the node's daemon. Its workers end with it.
+struct Daemon {
+    id: u64,
+    cpus: usize,
+    link: Link,
+    streams: Mutex<Streams>,
+}
+
+#[derive(Default)]
+struct Streams {
+    open: HashMap<u64, Stream>,
+    last_number: u64,
+}
+
+struct Stream {
+    /// Absent once its data can no longer be delivered whole.
+    chunks: Option<mpsc::Sender<Vec<u8>>>,
+    ended: oneshot::Sender<Ending>,
+    _sender: AbortOnDropHandle<()>,
+}
+
+impl Node {
+    pub fn new(pairing: Pairing, run: u64) -> Arc<Self> {
+        let (wanted, slots, daemon, keeper) = Default::default();
+        let (reachable, problem) = (watch::Sender::new(false), watch::Sender::new(None));
+        Arc::new(Self { pairing, run, reachable, problem, wanted, slots, daemon, keeper })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.pairing.node.name
+    }
+
+    pub fn is_connected(&self) -> bool {
+        *self.reachable.borrow()
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.pairing.node.capacity.or_else(|| Some(self.daemon.lock().as_ref()?.cpus)).unwrap_or(1)
+    }
+
+    /// Has it connect, now and whenever the link drops.
+    pub fn wake(self: &Arc<Self>) {
+        self.keeper.lock().get_or_insert_with(|| AbortOnDropHandle::new(tokio::spawn(self.clone().stay_connected())));
+        self.wanted.notify_waiters();
+    }
+
+    /// Waits until it is connected, or one more try has failed.
+    pub async fn connected(self: &Arc<Self>) -> Result<(), String> {
+        let mut tries = self.problem.subscribe();
+        if !self.is_connected() {
+            self.wake();
+            let _ = tries.changed().await;
+        }
+        if self.is_connected() { Ok(()) } else { Err(tries.borrow().clone().unwrap_or_default()) }
+    }
+
+    /// Ends its daemon if that can be reached, and stops connecting. Workers that remain are lost.
+    pub async fn disconnect(&self) {
+        let daemon = self.daemon.lock().take();
+        if let Some(daemon) = &daemon {
+            daemon.link.send(&Packet::Leave);
+            let _ = timeout(LEAVE_PATIENCE, self.reachable.subscribe().wait_for(|reachable| !reachable)).await;
+        }
+        *self.keeper.lock() = None;
+        self.reachable.send_replace(false);
+        self.problem.send_replace(Some("it was stopped; the next command connects it again.".into()));
+        daemon.inspect(|daemon| daemon.lose_workers(false, "its node was let go"));
+    }
+
+    /// Starts a worker there. What is written to the channel follows at once, with no round trip between.
+    pub fn open_worker(&self) -> Result<Channel, String> {
+        let daemon = self.daemon.lock().clone().ok_or("its node is not connected")?;
+        let (near, far) = tokio::io::duplex(STREAM_BUFFER_BYTES);
+        let ((reader, writer), (from_handle, to_handle)) = (tokio::io::split(near), tokio::io::split(far));
+        let ((chunks, received), (ended, ending)) = (mpsc::channel(MAX_WAITING_CHUNKS), oneshot::channel());
+        let mut streams = daemon.streams.lock();
+        streams.last_number += 1;
+        let (number, sending) = (streams.last_number, daemon.clone());
+        daemon.link.send(&Packet::Open(number));
+        tokio::spawn(pour(received, to_handle));
+        let sender = tokio::spawn(async move { sending.link.send_stream(number, from_handle).await });
+        streams.open.insert(number, Stream { chunks: Some(chunks), ended, _sender: AbortOnDropHandle::new(sender) });
+        drop(streams);
+        let close = async move {
+            if daemon.streams.lock().open.contains_key(&number) {
+                daemon.link.send(&Packet::Close(number));
+            }
+            ending.await.unwrap_or(Ending { confirmed: false, complaint: String::new() })
+        };
+        Ok(Channel { reader: Box::new(reader), writer: Box::new(writer), close: Box::pin(close) })
+    }
+
+    async fn stay_connected(self: Arc<Self>) {
+        let mut pause = FIRST_RETRY;
+        loop {
+            let known = self.daemon.lock().clone();
+            let hello = Hello {
+                daemon: known.as_ref().map(|daemon| daemon.id),
+                received: known.map_or(0, |daemon| daemon.link.received()),
+            };
+            // Boxed, so that a connected node does not carry the room that connecting takes.
+            let problem = match Box::pin(transport::connect(&self.pairing, self.run, hello)).await {
+                Ok(connection) => {
+                    pause = FIRST_RETRY;
+                    self.carry(connection).await
+                }
+                Err(problem) => problem,
+            };
+            self.problem.send_replace(Some(problem));
+            let _ = timeout(pause, self.wanted.notified()).await;
+            pause = LAST_RETRY.min(pause * 2);
+        }
+    }
+
+    async fn carry(&self, Connection { wire, welcome, transport: _transport }: Connection) -> String {
+        let daemon = self.daemon_of(&welcome);
+        tracing::info!("node {} is connected", self.name());
+        self.reachable.send_replace(true);
+        self.problem.send_replace(None);
+        // Often enough that the node never takes a quiet gateway for a dead one.
+        let grace = Some(self.pairing.node.orphan_grace_ms).filter(|ms| *ms > 0);
+        let beat = grace.map_or(BEAT, |ms| BEAT.min(Duration::from_millis(ms / 4)));
+        let error = daemon.link.carry(wire, welcome.received, beat, |packet| daemon.take(packet)).await;
+        self.reachable.send_replace(false);
+        tracing::info!("node {} is disconnected: {error}", self.name());
+        format!("{error}.")
+    }
+
+    /// The daemon that answered. If it is a new one, the workers of the last are lost.
+    fn daemon_of(&self, welcome: &Welcome) -> Arc<Daemon> {
+        let mut known = self.daemon.lock();
+        if let Some(earlier) = known.take_if(|daemon| daemon.id != welcome.daemon) {
+            earlier.lose_workers(welcome.clean_start, "its node restarted");
+        }
+        let new =
+            || Daemon { id: welcome.daemon, cpus: welcome.cpus.max(1), link: Link::new(), streams: Mutex::default() };
+        known.get_or_insert_with(|| Arc::new(new())).clone()
+    }
+}
+
+impl Daemon {
+    fn take(&self, packet: Packet) {
+        let open = &mut self.streams.lock().open;
+        match packet {
+            Packet::Data(number, chunk) => {
+                if let Some(stream) = open.get_mut(&number) {
+                    stream.chunks.take_if(|chunks| chunks.try_send(chunk).is_err());
+                }
+            }
+            Packet::Closed(number, ending) => drop(open.remove(&number).map(|stream| stream.ended.send(ending))),
+            Packet::Open(_) | Packet::Close(_) | Packet::Leave => {}
+        }
+    }
+
+    fn lose_workers(&self, confirmed: bool, why: &str) {
+        for (_, stream) in self.streams.lock().open.drain() {
+            let _ = stream.ended.send(Ending { confirmed, complaint: why.into() });
+        }
+    }
+}

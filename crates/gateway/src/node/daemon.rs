@@ -1,0 +1,234 @@
+//! The daemon on a node: it keeps the workers while the link is down, and stops them when its gateway is gone for good.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use meanwhile_engine::Ownership;
+use meanwhile_engine::hosting::Caller;
+use meanwhile_proc::Keepers;
+use parking_lot::Mutex;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+
+use super::link::{BEAT, Hello, Link, MAX_WAITING_CHUNKS, Packet, Welcome, Wire, pour};
+use crate::home::Home;
+use crate::worker::{Channel, Ending, spawn_kept, wire};
+
+/// With no grace and no workers, how long it waits for a gateway that may never come back.
+const IDLE_PATIENCE: Duration = Duration::from_secs(600);
+
+/// A relay says whose it is as soon as it has connected.
+const INTRODUCTION_PATIENCE: Duration = Duration::from_secs(2);
+
+/// How long a worker whose stdin has ended gets to stop its sessions in their own time.
+const WORKER_PATIENCE: Duration = Duration::from_secs(8);
+
+/// What a daemon is told by its relay, and a relay by its gateway.
+#[derive(Clone, Debug)]
+pub struct DaemonOptions {
+    /// The folder for its socket.
+    pub folder: PathBuf,
+    /// The run of the gateway that it serves.
+    pub run: u64,
+    /// How long it keeps its processes with no word from the gateway; 0 is for ever.
+    pub orphan_grace_ms: u64,
+}
+
+struct Daemon {
+    id: u64,
+    options: DaemonOptions,
+    link: Link,
+    keepers: Keepers,
+    caller: Caller,
+    /// The way to each running worker's stdin.
+    workers: Mutex<HashMap<u64, mpsc::Sender<Vec<u8>>>>,
+    running: TaskTracker,
+    trace: Mutex<Trace>,
+    clean_start: bool,
+    leave: CancellationToken,
+}
+
+/// A file that exists while processes may, so that the next daemon can tell whether this one left any.
+struct Trace {
+    path: PathBuf,
+    unconfirmed: usize,
+}
+
+impl Trace {
+    fn boot() -> Vec<u8> {
+        std::fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default()
+    }
+
+    /// Removes an earlier daemon's, and says whether its processes are certainly gone.
+    fn clear(&self) -> bool {
+        let earlier_boot = std::fs::read(&self.path);
+        let _ = std::fs::remove_file(&self.path);
+        earlier_boot.map_or(true, |boot| !boot.is_empty() && boot != Self::boot())
+    }
+
+    fn begin(&mut self) -> io::Result<()> {
+        self.unconfirmed += 1;
+        if self.unconfirmed == 1 { std::fs::write(&self.path, Self::boot()) } else { Ok(()) }
+    }
+
+    fn confirm(&mut self) {
+        self.unconfirmed -= 1;
+        if self.unconfirmed == 0 {
+            let _ = std::fs::remove_file(&self.path);
+        }
+    }
+}
+
+/// Runs a node's daemon, unless one already does.
+pub async fn serve_daemon(options: DaemonOptions) -> io::Result<()> {
+    let home = Home::at(options.folder.clone());
+    let Some(_claim) = home.claim()? else { return Ok(()) };
+    let caller =
+        Caller { cwd: meanwhile_proc::user_home().filter(|home| home.is_dir()).map(Into::into), ..Caller::current() };
+    meanwhile_proc::raise_descriptor_limit();
+    let trace = Trace { path: options.folder.join("busy"), unconfirmed: 0 };
+    let daemon = Arc::new(Daemon {
+        id: super::random(),
+        options,
+        link: Link::new(),
+        keepers: Keepers::new(Ownership::Auto),
+        caller,
+        workers: Mutex::default(),
+        running: TaskTracker::new(),
+        clean_start: trace.clear(),
+        trace: Mutex::new(trace),
+        leave: CancellationToken::new(),
+    });
+    let told_to_stop = crate::serve::stop_signal()?;
+    let listener = home.listen()?;
+    crate::link::release_starter()?;
+    let mut connection = None;
+    tokio::select! {
+        () = daemon.accept(&listener, &mut connection) => {}
+        () = daemon.orphaned() => {}
+        () = daemon.leave.cancelled() => {}
+        () = told_to_stop => {}
+    }
+    home.remove_socket();
+    daemon.leave.cancel();
+    daemon.workers.lock().clear();
+    daemon.running.close();
+    daemon.running.wait().await;
+    // Its last packets say how the workers ended.
+    tokio::task::yield_now().await;
+    Ok(())
+}
+
+impl Daemon {
+    /// Serves the newest connection. Ends when a later run of the gateway connects.
+    async fn accept(self: &Arc<Self>, listener: &UnixListener, current: &mut Option<AbortOnDropHandle<io::Error>>) {
+        loop {
+            let Ok((mut stream, _)) = listener.accept().await else {
+                sleep(BEAT).await;
+                continue;
+            };
+            // These eight bytes are the same in every version, so that a newer gateway can end an older daemon.
+            match timeout(INTRODUCTION_PATIENCE, stream.read_u64()).await {
+                Ok(Ok(run)) if run == self.options.run => {
+                    let this = self.clone();
+                    *current = Some(AbortOnDropHandle::new(tokio::spawn(async move {
+                        this.converse(stream).await.unwrap_or_else(|error| error)
+                    })));
+                }
+                Ok(Ok(_)) => return,
+                Ok(Err(_)) | Err(_) => {}
+            }
+        }
+    }
+
+    async fn converse(self: &Arc<Self>, mut stream: UnixStream) -> io::Result<io::Error> {
+        stream.write_all(wire::greeting().as_bytes()).await?;
+        let (reader, writer) = stream.into_split();
+        let mut wire = Wire::new(reader, writer);
+        let hello: Hello = wire.receive().await?;
+        let cpus = std::thread::available_parallelism().map_or(1, usize::from);
+        wire.send(&Welcome { daemon: self.id, received: self.link.received(), cpus, clean_start: self.clean_start })
+            .await?;
+        let count = if hello.daemon == Some(self.id) { hello.received } else { 0 };
+        Ok(self.link.carry(wire, count, BEAT, |packet| self.take(packet)).await)
+    }
+
+    fn take(self: &Arc<Self>, packet: Packet) {
+        let mut workers = self.workers.lock();
+        match packet {
+            Packet::Open(_) if self.leave.is_cancelled() => {}
+            Packet::Open(number) => {
+                let (stdin, chunks) = mpsc::channel(MAX_WAITING_CHUNKS);
+                workers.insert(number, stdin);
+                self.running.spawn(self.clone().keep_worker(number, chunks));
+            }
+            Packet::Data(number, chunk) => {
+                // A worker that has stopped reading is ended, so that it cannot hold up the others.
+                if workers.get(&number).is_some_and(|stdin| stdin.try_send(chunk).is_err()) {
+                    workers.remove(&number);
+                }
+            }
+            Packet::Close(number) => drop(workers.remove(&number)),
+            Packet::Leave => self.leave.cancel(),
+            Packet::Closed(..) => {}
+        }
+    }
+
+    async fn keep_worker(self: Arc<Self>, number: u64, chunks: mpsc::Receiver<Vec<u8>>) {
+        let ending =
+            self.run_worker(number, chunks).await.unwrap_or_else(|complaint| Ending { confirmed: true, complaint });
+        if ending.confirmed {
+            self.trace.lock().confirm();
+        }
+        self.workers.lock().remove(&number);
+        self.link.send(&Packet::Closed(number, ending));
+    }
+
+    async fn run_worker(&self, number: u64, chunks: mpsc::Receiver<Vec<u8>>) -> Result<Ending, String> {
+        self.trace.lock().begin().map_err(|error| format!("cannot write in {:?}: {error}", self.options.folder))?;
+        let program = crate::link::own_binary().map_err(|error| error.to_string())?;
+        let Channel { reader, writer, close } =
+            spawn_kept(&self.keepers, &[program.into(), "worker".into()], self.caller.clone()).await?;
+        let input_ended = async {
+            let given_up = async {
+                while self.workers.lock().contains_key(&number) {
+                    sleep(WORKER_PATIENCE).await;
+                }
+            };
+            tokio::select! {
+                () = pour(chunks, writer) => {}
+                () = given_up => {}
+            }
+            if self.leave.is_cancelled() {
+                sleep(WORKER_PATIENCE).await;
+            }
+        };
+        tokio::select! {
+            () = self.link.send_stream(number, reader) => {}
+            () = input_ended => {}
+        }
+        Ok(close.await)
+    }
+
+    async fn orphaned(&self) {
+        let grace = Duration::from_millis(self.options.orphan_grace_ms);
+        let patience = if grace.is_zero() { IDLE_PATIENCE } else { grace };
+        loop {
+            let due = self.link.last_heard() + patience;
+            if due > Instant::now() {
+                sleep_until(due).await;
+            } else if grace.is_zero() && !self.running.is_empty() {
+                sleep(patience).await;
+            } else {
+                return;
+            }
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! What is stored about a node. It is kept in `state.db` as JSON, so a field may be added, but not changed.
+
+use std::path::{Path, PathBuf};
+
+use meanwhile_engine::Refusal;
+use meanwhile_engine::hosting::{Caller, label};
+use serde::{Deserialize, Serialize};
+
+const MAX_NAME_BYTES: usize = 63;
+const MAX_CAPACITY: usize = 4096;
+
+/// Under a second, ordinary delays would end a node's processes. Past ten years, a clock could overflow.
+const ORPHAN_GRACE_MS: std::ops::RangeInclusive<u64> = 1000..=315_360_000_000;
+
+/// How a node is reached.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Route {
+    /// Through the system's OpenSSH.
+    Ssh {
+        /// As `ssh` takes it.
+        destination: String,
+        /// Each is given to `ssh -o`.
+        options: Vec<String>,
+    },
+    /// Through these words, followed by `sh`.
+    Command(Vec<String>),
+}
+
+/// A node to pair.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NewNode {
+    /// What calls know it by.
+    pub name: String,
+    /// How it is reached.
+    pub route: Route,
+    /// How many workers it may run, if not one for each CPU.
+    pub capacity: Option<usize>,
+    /// meanwhile's folder there, if not `~/.meanwhile`.
+    pub home: Option<String>,
+    /// How long it keeps its processes with no word from the gateway; 0 is for ever.
+    pub orphan_grace_ms: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Pairing {
+    pub id: String,
+    #[serde(flatten)]
+    pub node: NewNode,
+    /// The transport's program and directory as the caller had them, which a gateway started later would not.
+    pub program: PathBuf,
+    pub directory: PathBuf,
+    pub ssh_auth_sock: Option<String>,
+}
+
+impl Pairing {
+    pub fn new(node: NewNode, caller: &Caller) -> Result<Self, Refusal> {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+        if !(1..=MAX_NAME_BYTES).contains(&node.name.len())
+            || !node.name.chars().all(is_plain)
+            || node.name.starts_with('-')
+        {
+            let name = label(&node.name, 80);
+            return Err(Refusal::new(format!(
+                "{name:?} cannot name a node. Use up to 63 letters, digits, `.`, `_` and `-`."
+            )));
+        }
+        if node.capacity.is_some_and(|capacity| !(1..=MAX_CAPACITY).contains(&capacity)) {
+            return Err(Refusal::new(format!("--capacity must be from 1 to {MAX_CAPACITY}.")));
+        }
+        if node.orphan_grace_ms != 0 && !ORPHAN_GRACE_MS.contains(&node.orphan_grace_ms) {
+            return Err(Refusal::new("--orphan-grace must be from 1s to ten years, or 0 for never."));
+        }
+        let name = match &node.route {
+            Route::Ssh { .. } => "ssh",
+            Route::Command(words) => words.first().map_or("", String::as_str),
+        };
+        let directory = caller.cwd.clone().map_or_else(|| "/".into(), PathBuf::from);
+        let program = find(name, caller, &directory)
+            .ok_or_else(|| Refusal::new(format!("{name:?} was not found. Install it, or put it in PATH.")))?;
+        let ssh_auth_sock = caller.var("SSH_AUTH_SOCK").map(|path| path.to_string_lossy().into_owned());
+        Ok(Self { id: format!("{:012x}", super::random() >> 16), node, program, directory, ssh_auth_sock })
+    }
+}
+
+fn find(name: &str, caller: &Caller, directory: &Path) -> Option<PathBuf> {
+    let folders: Vec<_> = if name.contains('/') {
+        vec![PathBuf::new()]
+    } else {
+        caller.var("PATH").iter().flat_map(std::env::split_paths).collect()
+    };
+    folders.into_iter().map(|folder| directory.join(folder).join(name)).find(|path| path.is_file())
+}

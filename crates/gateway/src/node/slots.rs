@@ -1,0 +1,177 @@
+//! Which node and worker a command gets.
+//!
+//! A worker holds a slot for its agent's environment while it has a session, or a turn that used it is open. After that
+//! the slot is free. The emptied worker waits a moment for anyone's next command before it exits, so that a run of
+//! short commands does not start one each.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use futures_util::future::{join_all, select_ok};
+use meanwhile_engine::Refusal;
+use meanwhile_engine::hosting::label;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::connection::Node;
+use crate::client::Client;
+use crate::gateway::Gateway;
+use crate::turns::Turn;
+use crate::worker::{Lease, Worker};
+
+const SPARE_PATIENCE: Duration = Duration::from_millis(500);
+
+/// How long a command waits for a slot, and for a node that is not connected.
+const SLOT_PATIENCE: Duration = Duration::from_secs(10);
+const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
+
+pub(super) struct Slot {
+    pub agent: String,
+    pub worker: Arc<Worker>,
+    /// The turns that hold it.
+    turns: Vec<Weak<Turn>>,
+}
+
+impl Slot {
+    /// A worker that was told to stop holds its slot until its end is confirmed.
+    pub fn is_held(&self) -> bool {
+        !self.worker.has_ended() && !self.worker.is_idle()
+    }
+
+    fn serves(&self, agent: &str) -> bool {
+        self.agent == agent && self.is_held() && self.worker.takes_work()
+    }
+}
+
+impl Node {
+    pub fn slots_used(&self) -> usize {
+        self.slots.lock().iter().filter(|slot| slot.is_held()).count()
+    }
+
+    /// The workers of one agent, or of all.
+    pub fn workers(&self, agent: Option<&str>) -> Vec<Arc<Worker>> {
+        let slots = self.slots.lock();
+        slots
+            .iter()
+            .filter(|slot| agent.is_none_or(|agent| slot.agent == agent))
+            .map(|slot| slot.worker.clone())
+            .collect()
+    }
+
+    /// Stops those workers, and returns the sessions whose end is not confirmed.
+    pub async fn stop_workers(&self, agent: Option<&str>) -> Vec<String> {
+        join_all(self.workers(agent).iter().map(|worker| worker.stop())).await.concat()
+    }
+
+    fn serves(&self, agent: &str) -> bool {
+        self.slots.lock().iter().any(|slot| slot.serves(agent))
+    }
+
+    /// The agent's worker here, or a new one if a slot is free.
+    fn lease(self: &Arc<Self>, gateway: &Arc<Gateway>, client: &Client) -> Option<Lease> {
+        let has_room = self.slots_used() < self.capacity();
+        let mut slots = self.slots.lock();
+        let index = match slots.iter().position(|slot| slot.serves(&client.agent)) {
+            Some(index) => index,
+            None if !has_room => return None,
+            None => slots.iter().position(|slot| !slot.is_held() && slot.worker.takes_work()).unwrap_or_else(|| {
+                slots.push(Slot { agent: String::new(), worker: self.start_worker(gateway), turns: Vec::new() });
+                slots.len() - 1
+            }),
+        };
+        let slot = slots.get_mut(index)?;
+        slot.agent.clone_from(&client.agent);
+        slot.turns.retain(|turn| turn.strong_count() > 0);
+        if let Some(turn) =
+            client.turn.clone().filter(|turn| !slot.turns.iter().any(|held| held.as_ptr() == Arc::as_ptr(turn)))
+        {
+            slot.turns.push(Arc::downgrade(&turn));
+            let lease = slot.worker.lease();
+            tokio::spawn(async move {
+                turn.ended.cancelled().await;
+                drop(lease);
+            });
+        }
+        Some(slot.worker.lease())
+    }
+
+    fn start_worker(self: &Arc<Self>, gateway: &Arc<Gateway>) -> Arc<Worker> {
+        let worker = Worker::start(gateway, self.reachable.subscribe(), std::future::ready(self.open_worker()));
+        let (node, this) = (self.clone(), worker.clone());
+        tokio::spawn(async move {
+            this.idle_for(SPARE_PATIENCE).await;
+            this.stop().await;
+            this.ended().await;
+            node.slots.lock().retain(|slot| !Arc::ptr_eq(&slot.worker, &this));
+        });
+        worker
+    }
+}
+
+impl Gateway {
+    /// The node with this name or id.
+    pub(super) fn node(&self, wanted: &str) -> Result<Arc<Node>, Refusal> {
+        let all = self.nodes.all();
+        let found =
+            all.iter().find(|node| node.name() == wanted).or_else(|| all.iter().find(|node| node.pairing.id == wanted));
+        found.cloned().ok_or_else(|| {
+            let names: Vec<_> = all.iter().map(|node| node.name()).collect();
+            let known =
+                if names.is_empty() { NO_NODES.into() } else { format!("The nodes are: {}.", names.join(", ")) };
+            Refusal::new(format!("Unknown node {:?}. {known}", label(wanted, 80)))
+        })
+    }
+
+    /// A worker for the client's next command, and the name of its node.
+    pub(crate) async fn node_for(
+        self: &Arc<Self>,
+        client: &Client,
+        named: Option<&str>,
+    ) -> Result<(Lease, String), Refusal> {
+        let all = self.nodes.all();
+        // An agent stays where it was moved to or has work, because its files are there.
+        let moved_to = self.nodes.environments.lock().moved_to(&client.agent);
+        let candidates = match named.or(moved_to.as_deref()) {
+            Some(wanted) => vec![self.node(wanted)?],
+            None => all.iter().find(|node| node.serves(&client.agent)).cloned().map_or(all, |node| vec![node]),
+        };
+        reach_any(&candidates).await?;
+        let deadline = Instant::now() + SLOT_PATIENCE;
+        loop {
+            let changed = self.changed.notified();
+            let mut connected: Vec<_> = candidates.iter().filter(|node| node.is_connected()).collect();
+            let load = |node: &Node| {
+                (node.slots_used() as f64 / node.capacity() as f64, node.capacity().saturating_sub(node.slots_used()))
+            };
+            connected.sort_by(|a, b| load(a).0.total_cmp(&load(b).0).then(load(b).1.cmp(&load(a).1)));
+            if let Some((lease, node)) = connected.iter().find_map(|node| Some((node.lease(self, client)?, node))) {
+                self.nodes.environments.lock().note(&client.agent, node.name());
+                return Ok((lease, node.name().into()));
+            }
+            if timeout_at(deadline, changed).await.is_err() {
+                let state = |node: &Arc<Node>| match node.is_connected() {
+                    true => format!("{} is full ({} of {} slots)", node.name(), node.slots_used(), node.capacity()),
+                    false => format!("{} is unreachable", node.name()),
+                };
+                let states: Vec<_> = candidates.iter().map(state).collect();
+                return Err(Refusal::new(format!(
+                    "Nothing ran: node {}. Try again when a session there has ended, or add capacity.",
+                    states.join(", ")
+                )));
+            }
+        }
+    }
+}
+
+const NO_NODES: &str = "No node is paired: `meanwhile node add NAME --ssh HOST` adds one.";
+
+async fn reach_any(candidates: &[Arc<Node>]) -> Result<(), Refusal> {
+    let Some(first) = candidates.first() else { return Err(Refusal::new(format!("Nothing ran. {NO_NODES}"))) };
+    let tries =
+        candidates.iter().map(|node| Box::pin(async move { node.connected().await.map_err(|cause| (node, cause)) }));
+    let (node, cause) = match timeout(CONNECT_PATIENCE, select_ok(tries)).await {
+        Ok(Ok(_)) => return Ok(()),
+        Ok(Err(failure)) => failure,
+        Err(_) => (first, "it has not answered yet. Try again.".into()),
+    };
+    Err(Refusal::new(format!("Nothing ran: node {} is unreachable: {cause}", node.name())))
+}
