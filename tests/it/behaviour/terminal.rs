@@ -52,7 +52,26 @@ fn what_is_typed_without_echo_is_in_no_result(place: Place) {
     }
 }
 
+fn a_suspended_command_says_how_to_continue_it(place: Place) {
+    let agent = place.agent();
+    let id = agent.exec(json!({"command": "read x; echo got $x", "pty": true, "until": "input"})).id();
+    agent.process("send-keys", &id, json!({"keys": ["C-z"], "until": "input"})).says(&["suspended", "CONT"]);
+    agent.act("poll", &id).says(&["suspended"]);
+    agent.process("kill", &id, json!({"signal": "CONT"})).ok();
+    agent.process("submit", &id, json!({"data": "it", "until": "exit"})).has(json!({"exitCode": 0})).says(&["got it"]);
+}
+
+fn an_answered_prompt_is_forgotten_while_output_never_pauses(place: Place) {
+    let agent = place.agent();
+    let id = agent.exec(json!({"command": "read x; yes", "pty": true, "until": "input"})).id();
+    agent.process("submit", &id, json!({})).ok();
+    wait_until("the input state to change", || agent.listed(&id)["input"] == "none");
+    agent.act("kill", &id).ok();
+}
+
 everywhere! {
+    a_suspended_command_says_how_to_continue_it,
+    an_answered_prompt_is_forgotten_while_output_never_pauses,
     a_terminal_has_a_size_and_a_type,
     without_one_there_is_no_terminal_to_open,
     output_is_complete_and_long_lines_are_not_wrapped,

@@ -146,6 +146,9 @@ fn input_note(details: &Details, state: &State) -> Option<String> {
         None => String::new(),
     };
     Some(match details.input? {
+        _ if state.verdict.suspended => {
+            "is suspended, as by Ctrl-Z. To continue it, call kill with signal CONT.".into()
+        }
         _ if details.secret == Some(true) => format!(
             "is waiting for a secret{at}. Ask a person to run `meanwhile attach {id}` and type it, so that you never see it."
         ),

@@ -15,6 +15,9 @@ use crate::notice::{Notice, Shelf};
 /// The silence before the first probe. A program reads within this time of printing its prompt.
 const SETTLE: Duration = Duration::from_millis(10);
 
+/// Between probes of a program whose output never settles.
+const BUSY_PAUSE: Duration = Duration::from_millis(500);
+
 /// Between the two probes that must agree before a tree counts as blocked.
 const CONFIRM: Duration = Duration::from_millis(5);
 
@@ -35,6 +38,8 @@ pub(super) struct Verdict {
     checked: Option<Instant>,
     /// The tree's activity at that time. While that stays the same, no thread has run.
     activity: Option<u64>,
+    /// Whether all its processes on a terminal are stopped, as after Ctrl-Z.
+    pub suspended: bool,
     /// Whether a result has shown this prompt, and whether an event has.
     pub shown: bool,
     announced: bool,
@@ -42,7 +47,7 @@ pub(super) struct Verdict {
 
 impl Default for Verdict {
     fn default() -> Self {
-        Self { reading: Reading::None, checked: None, activity: None, shown: false, announced: false }
+        Self { reading: Reading::None, checked: None, activity: None, suspended: false, shown: false, announced: false }
     }
 }
 
@@ -84,11 +89,15 @@ impl Session {
     }
 
     pub(super) async fn keep_probing(self: Arc<Self>) {
-        let mut pause = SETTLE;
+        let (mut pause, mut probed) = (SETTLE, Instant::now());
         while self.lock().stdin.input().is_some() {
             let quiet_at = self.lock().last_activity + SETTLE;
             if quiet_at > Instant::now() {
                 pause = SETTLE;
+                if probed.elapsed() >= BUSY_PAUSE {
+                    self.probe_while_busy().await;
+                    probed = Instant::now();
+                }
                 sleep_until(quiet_at).await;
                 continue;
             }
@@ -102,6 +111,17 @@ impl Session {
             if timeout(pause, self.stir.notified()).await.is_ok() {
                 pause = SETTLE;
             }
+            probed = Instant::now();
+        }
+    }
+
+    /// Replaces what is left of an ended verdict. It stays unchecked, so it cannot say blocked or end a wait.
+    async fn probe_while_busy(&self) {
+        let Some(stdin) = self.lock().stdin.input().map(|input| input.identity()) else { return };
+        let reading = self.look(move |view| view.reading(stdin)).await.unwrap_or(Reading::Unknown);
+        let verdict = &mut self.lock().verdict;
+        if verdict.checked.is_none() {
+            verdict.reading = reading;
         }
     }
 
@@ -128,18 +148,20 @@ impl Session {
 
     pub(super) async fn probe(&self) {
         let began = Instant::now();
-        let (view, stdin, known, taken) = {
+        let (view, stdin, known, taken, on_terminal) = {
             let state = self.lock();
             let (Some(view), Some(input)) = (state.view(), state.stdin.input()) else { return };
             // Asked before the probes: input that is read just after them would pass for having been read before.
-            (view, input.identity(), state.verdict, state.stdin.is_taken())
+            (view, input.identity(), state.verdict, state.stdin.is_taken(), state.display.terminal().is_some())
         };
         let mut activity = view.activity();
         let read =
             || async { look(Some(view.clone()), move |view| view.reading(stdin)).await.unwrap_or(Reading::Unknown) };
-        let mut reading = known.reading;
+        let (mut reading, mut suspended) = (known.reading, known.suspended);
         if activity.is_none() || activity != known.activity {
             reading = read().await;
+            let unread = matches!(reading, Reading::None | Reading::Unknown);
+            suspended = on_terminal && unread && look(Some(view.clone()), is_suspended).await == Some(true);
             if reading == Reading::Blocked {
                 sleep(CONFIRM).await;
                 reading = read().await;
@@ -165,7 +187,7 @@ impl Session {
         if reading == Reading::Blocked && !taken {
             (reading, activity) = (Reading::Accepting, None);
         }
-        state.verdict = Verdict { reading, activity, checked: Some(began), ..state.verdict };
+        state.verdict = Verdict { reading, activity, suspended, checked: Some(began), ..state.verdict };
         self.announce_prompt(&mut state);
         drop(state);
         self.changed.notify_waiters();
@@ -185,6 +207,11 @@ impl Session {
         let view = self.lock().view();
         look(view, ask).await
     }
+}
+
+fn is_suspended(view: &TreeView) -> bool {
+    let processes = view.processes();
+    !processes.is_empty() && processes.iter().all(|process| process.state == "stopped")
 }
 
 async fn look<T: Send + 'static>(

@@ -170,6 +170,8 @@ impl Waiter {
             Goal::Input if state.reading() == Reading::Blocked && state.checked_since(self.began) => {
                 Check::Done(Woke::Input)
             }
+            // It will not read again by itself.
+            Goal::Input if state.verdict.suspended && state.checked_since(self.began) => Check::Done(Woke::Input),
             Goal::Input => self.check_accepting(state, ACCEPTING_SILENCE),
             Goal::LikelyPrompt if state.reading() == Reading::Accepting && state.invites_typing() => {
                 self.check_accepting(state, UNASKED_SILENCE)
