@@ -175,6 +175,12 @@ pub fn parse() -> Result<Invocation, ExitCode> {
     })
 }
 
+/// Resolves the path up to its last `..`. Links after that stay, so that one can be pointed at a new file.
 fn absolute(path: &str) -> std::io::Result<PathBuf> {
-    std::path::absolute(path)
+    let path = std::path::absolute(path)?;
+    let resolved = path
+        .ancestors()
+        .find(|start| start.ends_with(".."))
+        .and_then(|start| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?)));
+    Ok(resolved.unwrap_or(path))
 }

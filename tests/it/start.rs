@@ -2,9 +2,12 @@
 
 use std::collections::HashSet;
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 
+use meanwhile_engine::hosting::Caller;
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -152,4 +155,37 @@ fn an_on_demand_gateway_leaves_once_it_has_no_client_and_no_session() {
     busy.cli(&["remove", id.as_str().unwrap()]).exits(0);
     busy.server.finish().exits(0);
     assert!(!busy.socket().exists());
+}
+
+/// Greets the gateway as a client of another version, and says whether it gives way.
+fn gives_way(home: &Home) -> bool {
+    let hello = json!({"version": "0.0.0", "caller": Caller::current(), "can_start": true});
+    let mut link = UnixStream::connect(home.socket()).unwrap();
+    writeln!(link, "{}", json!({"id": 1, "op": {"Hello": hello}})).unwrap();
+    let answer = BufReader::new(link).lines().next().unwrap().unwrap();
+    let answer: serde_json::Value = serde_json::from_str(&answer).unwrap();
+    answer["reply"]["details"]["report"]["leaving"].as_bool().unwrap()
+}
+
+#[test]
+fn only_an_idle_on_demand_gateway_gives_way_to_another_version() {
+    assert!(!gives_way(&Gateway::start()));
+
+    let home = Home::new();
+    let mut gateway = Gateway::from_command(home.command(&["serve", "--on-demand"]), home);
+    let id = gateway.json(&["exec", "--background", "true"])["sessionId"].take();
+    gateway.await_finished(1);
+    assert!(!gives_way(&gateway));
+    gateway.cli(&["clear", id.as_str().unwrap()]).exits(0);
+    // The gateway may not have seen the last client leave yet.
+    wait_until("the gateway to give way", || !gateway.socket().exists() || gives_way(&gateway));
+    gateway.server.finish().exits(0);
+}
+
+#[test]
+fn status_shows_the_configuration_by_a_plain_path() {
+    let home = Home::new();
+    let config = home.user.write("other.json5", "{}");
+    home.cli(&["--config", "../user/other.json5", "exec", "true"]).exits(0);
+    assert_eq!(home.status()["config"], config.to_str().unwrap());
 }
