@@ -1,8 +1,9 @@
 //! The gateway's hold on its processes: nothing leaks, and the weaker mode says what it is.
 
+use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{Place, Sleeper, assert_mentions, kernel, wait_until};
+use crate::support::{BINARY, Home, Mcp, Place, Sleeper, assert_mentions, kernel, wait_until};
 
 #[test]
 fn descriptors_and_processes_return_to_their_count() {
@@ -62,4 +63,34 @@ fn group_ownership_loses_a_process_that_leaves_the_group() {
     sleeper.await_count(1);
     agent.act("kill", &id).has(json!({"status": "killed"}));
     sleeper.assert_count(1);
+}
+
+#[test]
+fn a_tree_that_nobody_watches_any_more_is_uncertain() {
+    let agent = Place::Host.agent();
+    // It ends with the gateway, which holds its input.
+    let id = agent.background("cat");
+    let family = kernel::descendants(agent.gateway.server.pid());
+    for name in ["mw-helper", "mw-keeper"] {
+        for process in family.iter().filter(|process| process.name == name && kernel::is_alive(process.pid)) {
+            let _ = rustix::process::Pid::from_raw(process.pid.cast_signed())
+                .map(|pid| rustix::process::kill_process(pid, Signal::KILL));
+            wait_until("a supervisor to end", || !kernel::is_alive(process.pid));
+        }
+    }
+    let lost = json!({"status": "failed", "exitReason": "lost", "cleanup": "uncertain"});
+    agent.act("wait", &id).has(lost.clone()).says(&["uncertain"]);
+    agent.act("kill", &id).has(lost);
+    agent.act("clear", &id).refused(&["live"]);
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn with_no_terminal_to_be_had_a_command_runs_on_pipes() {
+    let (home, no_terminals) = (Home::new(), r#"mount -t tmpfs none /dev/pts && exec "$0" mcp"#);
+    let arguments = ["--map-root-user", "--mount", "sh", "-c", no_terminals, BINARY];
+    let client = Mcp::connect(home.program("unshare").args(arguments));
+    let command = "test -t 0 || read x; echo got $x";
+    let id = client.exec(json!({"command": command, "pty": true, "until": "input"})).warns(&["no pty", "pipes"]).id();
+    client.process("submit", &id, json!({"data": "it", "until": "exit"})).printed("got it\n");
 }

@@ -10,6 +10,8 @@ mod probe;
 mod record;
 mod stdin;
 mod supervise;
+#[cfg(test)]
+mod tests;
 mod wait;
 
 use std::sync::Arc;
