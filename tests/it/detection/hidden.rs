@@ -40,10 +40,8 @@ ALL ALL=(root) /usr/bin/true, NOPASSWD: /usr/bin/dash
 
 #[test]
 #[ignore = "needs sudo, and root"]
-fn sudo_asks_for_a_secret_and_hides_what_it_runs() {
-    if !geteuid().is_root() {
-        return eprintln!("skipped: only root can give sudo other rules");
-    }
+fn sudo_asks_for_a_secret_and_hides_what_it_runs_as_root() {
+    assert!(geteuid().is_root(), "only root can give sudo other rules");
     let scratch = TempDir::new().unwrap();
     let rules = Folder::create(scratch.path().to_owned()).write("sudoers", SUDOERS);
     let setup = r#"chmod 440 "$0" && mount --bind "$0" /etc/sudoers && mount -t tmpfs none /run && exec "$@""#;
