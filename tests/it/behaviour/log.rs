@@ -60,7 +60,14 @@ fn every_line_is_there_once_the_exit_is_reported(place: Place) {
     }
 }
 
+fn a_page_does_not_claim_lines_that_were_dropped(place: Place) {
+    let agent = place.agent();
+    let id = agent.run("seq 100000").id();
+    agent.process("log", &id, json!({"offset": 20_000, "limit": 2})).says(&["except those dropped"]);
+}
+
 everywhere! {
+    a_page_does_not_claim_lines_that_were_dropped,
     offset_and_limit_count_lines,
     next_offset_walks_through_everything,
     a_prompt_is_shown_with_the_way_to_answer_it,

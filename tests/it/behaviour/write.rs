@@ -51,7 +51,7 @@ fn a_stdin_that_the_process_closed_is_an_error(place: Place) {
     let (agent, sleeper) = (place.agent(), Sleeper::new());
     let id = agent.background(format!("exec <&-; {sleeper}"));
     sleeper.await_count(1);
-    agent.process("write", &id, json!({"data": "lost\n"})).refused(&["stdin"]);
+    agent.process("write", &id, json!({"data": "lost\n"})).refused(&["stdin", "by the program"]);
     agent.act("poll", &id).has(json!({"status": "running", "stdinWritable": false}));
 }
 

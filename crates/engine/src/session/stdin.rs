@@ -24,6 +24,8 @@ pub(crate) struct Stdin {
     writer: Option<AbortHandle>,
     /// Whether the pipe closes once the queue is delivered.
     ending: bool,
+    /// Whether it was ever more than `/dev/null`.
+    was_open: bool,
     /// The length of the line that has been typed but not entered.
     open_line: usize,
     /// Queued bytes that the program never took.
@@ -32,8 +34,8 @@ pub(crate) struct Stdin {
 
 impl Stdin {
     pub(super) fn new(input: Option<Input>) -> Self {
-        let input = input.map(Arc::new);
-        Self { input, queue: VecDeque::new(), writer: None, ending: false, open_line: 0, undelivered: 0 }
+        let (was_open, input) = (input.is_some(), input.map(Arc::new));
+        Self { input, was_open, queue: VecDeque::new(), writer: None, ending: false, open_line: 0, undelivered: 0 }
     }
 
     pub fn input(&self) -> Option<&Arc<Input>> {
@@ -115,7 +117,7 @@ impl Session {
     pub fn send(self: &Arc<Self>, state: &mut State, bytes: &[u8], eof: bool) -> Result<usize, Refusal> {
         let stdin = &mut state.stdin;
         if !stdin.is_open() {
-            return Err(self.not_writable());
+            return Err(self.not_writable(stdin));
         }
         if stdin.queue.len() + bytes.len() > MAX_QUEUED_BYTES {
             return Err(Refusal::new(format!(
@@ -139,7 +141,7 @@ impl Session {
         stdin.queue.extend(&marks);
         if !self.deliver(stdin) {
             stdin.undelivered = stdin.undelivered.saturating_sub(bytes.len());
-            return Err(self.not_writable());
+            return Err(self.not_writable(stdin));
         }
         let written = bytes.len().saturating_sub(stdin.queue.len().saturating_sub(marks.len()));
         self.note_activity(state);
@@ -154,12 +156,13 @@ impl Session {
         }
     }
 
-    fn not_writable(&self) -> Refusal {
-        Refusal::new(format!(
-            "Nothing was sent: the stdin of session {} is closed. \
-             A command can take input when it is started with keepStdin: true or pty: true.",
-            self.facts.id
-        ))
+    fn not_writable(&self, stdin: &Stdin) -> Refusal {
+        let why = if stdin.was_open {
+            "was closed, by the program or by an earlier eof. To send more, run the command again"
+        } else {
+            "is closed. A command can take input when it is started with keepStdin: true or pty: true"
+        };
+        Refusal::new(format!("Nothing was sent: the stdin of session {} {why}.", self.facts.id))
     }
 
     /// Writes what fits now, and leaves the rest to a task. Says whether the program can still read.

@@ -32,6 +32,7 @@ pub(super) async fn log(session: &Session, request: &ProcessRequest, lines: &Lin
 fn page(reply: &mut Reply, state: &State, lines: &Lines, max_chars: usize) {
     let total = state.transcript.total_lines();
     let page = state.transcript.page(lines.offset, lines.limit, max_chars);
+    let kept = if page.excerpt.dropped_chars > 0 { ", except those dropped" } else { "" };
     super::show_output(reply, state, page.excerpt);
     reply.details.next_offset = page.next_offset;
     let shown = page.lines;
@@ -39,10 +40,18 @@ fn page(reply: &mut Reply, state: &State, lines: &Lines, max_chars: usize) {
         _ if total == 0 => "No output.".into(),
         _ if shown.is_empty() => format!("No lines there: the log has {}, numbered from 0.", count(total, "line")),
         Some(next) => {
-            format!("Lines {} to {} of {total}, from 0. The next page is offset {next}.", shown.start, shown.end - 1)
+            format!(
+                "Lines {} to {} of {total}, from 0{kept}. The next page is offset {next}.",
+                shown.start,
+                shown.end - 1
+            )
         }
         None if shown.start > 0 => {
-            format!("Lines {} to {} of {total}, from 0. Give offset and limit for others.", shown.start, shown.end - 1)
+            format!(
+                "Lines {} to {} of {total}, from 0{kept}. Give offset and limit for others.",
+                shown.start,
+                shown.end - 1
+            )
         }
         None => return,
     };
