@@ -107,6 +107,8 @@ fn sigkill_at_any_moment_loses_nothing_that_was_acknowledged() {
         sleeper.await_count(0);
 
         server = serve(&home);
+        // Before any tool call, which would take them.
+        let events = home.cli(&["events", "--json"]).json_lines();
         for ((_, key, list, field), acknowledged) in asks.iter().zip(&acknowledged) {
             let kept = listed(&home, list, field);
             for id in acknowledged.lock().unwrap().iter() {
@@ -115,7 +117,6 @@ fn sigkill_at_any_moment_loses_nothing_that_was_acknowledged() {
         }
         let tasks = listed(&home, asks[2].2, "tasks");
         assert!(tasks.iter().all(|task| task["state"] == "lost"), "{tasks:?}");
-        let events = home.cli(&["events", "--json"]).json_lines();
         assert_eq!(events.len(), usize::from(tasks.len() > lost_before), "{events:?}");
         lost_before = tasks.len();
     }
