@@ -168,14 +168,14 @@ impl Events {
         state.inboxes.get(&client.agent).is_some_and(|inbox| inbox.dropped > 0 || inbox.queue.iter().any(is_theirs))
     }
 
-    /// Takes the client's events, and says how many more of them wait.
-    pub fn take(&self, client: &Client) -> (Vec<Event>, u64) {
+    /// Takes the client's events up to the id `newest`, and says how many more of them wait.
+    pub fn take(&self, client: &Client, newest: u64) -> (Vec<Event>, u64) {
         let state = &mut *self.state.lock();
         let Some(inbox) = state.inboxes.get_mut(&client.agent) else { return (Vec::new(), 0) };
         let mut taken = Vec::from_iter(dropped(std::mem::take(&mut inbox.dropped)));
         let (mut bytes, mut waiting) = (0, 0);
         inbox.queue.retain(|queued| {
-            if !State::is_for(&state.open_connections, queued.connection, client) {
+            if queued.event.id > newest || !State::is_for(&state.open_connections, queued.connection, client) {
                 return true;
             }
             let full = bytes > MAX_DELIVERED_BYTES;

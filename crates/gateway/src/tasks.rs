@@ -98,13 +98,12 @@ impl Gateway {
     }
 
     /// Holds back the result of an `exec` that left a session, until its row would survive the gateway being killed.
-    pub(crate) async fn await_task(&self, mut reply: Reply) -> Reply {
+    pub(crate) async fn await_task(&self, reply: &mut Reply) {
         if reply.details.session_id.is_some()
             && let Err(cause) = self.store.read(|_| Ok(())).await
         {
             reply.details.warnings.push(format!("it is not recorded as a task. {cause}"));
         }
-        reply
     }
 
     /// Marks what the last gateway left running as lost, and tells each agent once.

@@ -25,19 +25,26 @@ pub(crate) fn hidden_tools(policy: &Policy) -> Map<String, Value> {
     TOOLS.iter().filter_map(|tool| Some((tool.name.into(), policy.hidden_by(tool.name)?.into()))).collect()
 }
 
+/// What a model is told about a tool. It names no hidden one.
+pub(crate) fn description(tool: &Tool, hidden: &Map<String, Value>) -> String {
+    if tool.name != EXEC.name {
+        return tool.description.into();
+    }
+    let exec = if hidden.contains_key(PROCESS.name) { EXEC_ALONE } else { tool.description };
+    format!("{exec}{}", if hidden.contains_key(CRON.name) { "" } else { " Use cron for later." })
+}
+
 /// The definitions of all tools but the hidden ones, as `tools`, and the `instructions` that go with them.
 pub(crate) fn catalogue(hidden: &Map<String, Value>) -> Map<String, Value> {
     let define = |tool: &&Tool| {
-        let (mut description, mut schema) = (tool.description, tool.schema());
-        if tool.name == EXEC.name && hidden.contains_key(PROCESS.name) {
-            description = EXEC_ALONE;
-            if let Some(Value::Object(fields)) = schema.get_mut("properties") {
-                fields.retain(|name, _| !SESSION_FIELDS.contains(&name.as_str()));
-            }
+        let mut schema = tool.schema();
+        if tool.name == EXEC.name
+            && hidden.contains_key(PROCESS.name)
+            && let Some(Value::Object(fields)) = schema.get_mut("properties")
+        {
+            fields.retain(|name, _| !SESSION_FIELDS.contains(&name.as_str()));
         }
-        let teaches_cron = tool.name == EXEC.name && !hidden.contains_key(CRON.name);
-        let description = format!("{description}{}", if teaches_cron { " Use cron for later." } else { "" });
-        json!({"name": tool.name, "description": description, "inputSchema": schema})
+        json!({"name": tool.name, "description": description(tool, hidden), "inputSchema": schema})
     };
     let tools: Vec<_> = TOOLS.iter().filter(|tool| !hidden.contains_key(tool.name)).map(define).collect();
     let mut instructions = INSTRUCTIONS.to_owned();

@@ -14,7 +14,7 @@ use meanwhile_engine::{Details, ExecRequest, ProcessRequest, Reading, Refusal, R
 use serde_json::Value;
 
 pub use self::catalogue::TOOLS;
-pub(crate) use self::catalogue::{catalogue, hidden_tools, unknown_tool};
+pub(crate) use self::catalogue::{catalogue, description, hidden_tools, unknown_tool};
 use crate::client::{Client, MAIN, configured_as};
 use crate::config::{Agent, Loaded, Sandbox};
 use crate::gateway::Gateway;
@@ -57,7 +57,12 @@ impl Gateway {
         client.thread.iter().for_each(|thread| self.events.saw_thread(&client.agent, thread));
         let mut reply = self.dispatch(client, tool, arguments).await.unwrap_or_else(Reply::from);
         self.withdraw_reported(client, &reply.details);
-        self.append_events(client, &mut reply);
+        // What happens while the disk is awaited is newer than the result, and waits for the next.
+        let newest = self.events.newest();
+        if tool == "exec" {
+            self.await_task(&mut reply).await;
+        }
+        self.append_events(client, newest, &mut reply);
         reply
     }
 
@@ -66,8 +71,7 @@ impl Gateway {
         match tool {
             "exec" => {
                 policy.allow(tool)?;
-                let reply = self.exec(client, &policy, ExecRequest::from_json(arguments)?).await?;
-                Ok(self.await_task(reply).await)
+                self.exec(client, &policy, ExecRequest::from_json(arguments)?).await
             }
             "cron" => {
                 policy.allow(tool)?;
@@ -96,8 +100,8 @@ impl Gateway {
         });
     }
 
-    fn append_events(&self, client: &Client, reply: &mut Reply) {
-        let (mut events, waiting) = self.events.take(client);
+    fn append_events(&self, client: &Client, newest: u64, reply: &mut Reply) {
+        let (mut events, waiting) = self.events.take(client, newest);
         let mut directory = self.directory.lock();
         for event in &mut events {
             let Some(id) = event.session_id.as_deref() else { continue };

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::PUBLIC;
 use super::context::CONTEXT;
+use crate::calls::description;
 use crate::{TOOLS, VERSION};
 
 const JSON: &str = "application/json";
@@ -99,7 +100,7 @@ fn call(tool: &Tool) -> (&'static str, String, Operation) {
         .with("Idempotency-Key")
         .taking(arguments)
         .failing(&[404, 409, 422, 429]);
-    operation.0["description"] = tool.description.into();
+    operation.0["description"] = description(tool, &Map::new()).into();
     ("post", format!("/v1/tools/{}", tool.name), operation)
 }
 
