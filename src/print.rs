@@ -1,6 +1,6 @@
 //! Writing to stdout and stderr, where a closed pipe is a quiet end and not a panic.
 
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
 
 /// What a shell reports for a process that SIGPIPE ended.
 const CLOSED_PIPE: i32 = 141;
@@ -30,4 +30,28 @@ pub fn note(text: &str) {
     if !text.is_empty() {
         let _ = writeln!(std::io::stderr(), "{text}");
     }
+}
+
+/// Whether stdout is a terminal.
+pub fn is_terminal() -> bool {
+    std::io::stdout().is_terminal()
+}
+
+#[derive(Clone, Copy)]
+pub enum Colour {
+    Faint = 2,
+    Red = 31,
+    Yellow = 33,
+}
+
+/// Writes lines to stdout, each in its colour if a person is looking who has not set `NO_COLOR`.
+pub fn coloured_lines(text: &str, colours: impl Iterator<Item = Option<Colour>>) {
+    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    let wanted = is_terminal() && !is_set("NO_COLOR") && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+    let colours = colours.map(|colour| colour.filter(|_| wanted)).chain(std::iter::repeat(None));
+    let paint = |(line, colour): (&str, Option<Colour>)| match colour {
+        Some(colour) => format!("\x1b[{}m{line}\x1b[0m\n", colour as u8),
+        None => format!("{line}\n"),
+    };
+    exactly(&text.lines().zip(colours).map(paint).collect::<String>());
 }

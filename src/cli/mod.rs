@@ -40,6 +40,14 @@ pub struct Globals {
 /// The subcommands that are not tools.
 #[derive(Subcommand)]
 pub enum Own {
+    /// Join a session's terminal, until Ctrl-]
+    #[command(after_help = "What you type goes to the command alone, so this is how to answer a password prompt.")]
+    Attach {
+        /// The session, as exec or list named it
+        session_id: String,
+    },
+    /// Check the configuration, ownership, ptys, sandboxes and nodes; exits 1 if one needs mending
+    Doctor,
     /// Serve the tools to an MCP client on stdin and stdout
     Mcp,
     /// Make a call written as JSON, or one for each line of stdin
@@ -129,7 +137,12 @@ pub enum Own {
 }
 
 pub enum Command {
-    Tool { name: &'static str, arguments: Value },
+    Tool {
+        name: &'static str,
+        arguments: Value,
+    },
+    /// `log --follow`, for this session.
+    Follow(String),
     Own(Own),
 }
 
@@ -159,6 +172,7 @@ pub fn grammar() -> clap::Command {
 pub fn parse() -> Result<Invocation, ExitCode> {
     let parsed = grammar().try_get_matches().and_then(|matches| {
         let command = match tools::call(&matches)? {
+            _ if let Some(id) = tools::followed(&matches) => Command::Follow(id),
             Some((name, arguments)) => Command::Tool { name, arguments },
             None => Command::Own(Own::from_arg_matches(&matches)?),
         };

@@ -26,7 +26,17 @@ pub fn add_to(root: Command) -> Command {
     let cron = Command::new(CRON.name).about("Schedule reminders and commands").after_help(CRON_HELP);
     let cron = cron.subcommand_required(true).arg_required_else_help(true);
     let cron = cron.subcommands(CRON.verbs.iter().map(|verb| subcommand(&CRON, verb)));
-    root.subcommand(exec).subcommands(PROCESS.verbs.iter().map(|verb| subcommand(&PROCESS, verb))).subcommand(cron)
+    let root = root.subcommand(exec).subcommands(PROCESS.verbs.iter().map(|verb| subcommand(&PROCESS, verb)));
+    let follow = Arg::new("follow").long("follow").short('f').action(ArgAction::SetTrue).requires("sessionId");
+    let follow = follow.help("Show all its output, and go on until it ends");
+    let follow = follow.conflicts_with_all(["offset", "limit", "pattern", "context", "stream", "maxChars"]);
+    root.subcommand(cron)
+        .mut_subcommands(|action| if action.get_name() == "log" { action.arg(&follow) } else { action })
+}
+
+/// The session of `log --follow`.
+pub fn followed(matches: &ArgMatches) -> Option<String> {
+    matches.subcommand_matches("log").filter(|log| log.get_flag("follow"))?.get_one("sessionId").cloned()
 }
 
 /// The call that the arguments describe, if they name a tool.

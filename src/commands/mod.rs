@@ -1,6 +1,9 @@
 //! What each subcommand does.
 
+mod attach;
 mod call;
+mod doctor;
+mod follow;
 mod gateway;
 mod hook;
 pub mod node;
@@ -26,6 +29,7 @@ pub async fn run(Invocation { globals, command }: Invocation) -> Outcome {
     let connector = |agent| Ok(Connector::new(Home::locate()?, agent, config.clone()));
     let own = match command {
         Command::Tool { name, arguments } => return tool::run(&connector(agent)?, name, arguments, json).await,
+        Command::Follow(id) => return follow::run(&connector(agent)?, &id).await,
         Command::Own(own) => own,
     };
     match own {
@@ -42,6 +46,8 @@ pub async fn run(Invocation { globals, command }: Invocation) -> Outcome {
         Own::Call { call } => call::run(&connector(agent)?, call).await,
         Own::Events { follow } => gateway::events(&connector(agent)?, follow, json).await,
         Own::Tasks { limit } => gateway::tasks(&connector(agent)?, limit, json).await,
+        Own::Attach { session_id } => attach::run(&connector(agent)?, &session_id).await,
+        Own::Doctor => doctor::run(&connector(agent)?, json).await,
         Own::Status => gateway::status(&connector(agent)?, json).await,
         Own::Stop => gateway::stop(&connector(agent)?, json).await,
         Own::Suspend { drain, force } => service::suspend(&connector(agent)?, drain, force, json).await,

@@ -1,37 +1,84 @@
-//! `exec` and the `process` actions. What was asked for goes to stdout, and what is said about it to stderr.
+//! The tools. What was asked for goes to stdout, and what is said about it to stderr.
 
 use std::process::ExitCode;
 
-use meanwhile_engine::{Details, ExitReason, Refusal};
-use meanwhile_gateway::link::{Connector, Op};
+use meanwhile_engine::{Details, ExitReason, Reading, Refusal, Reply, Status};
+use meanwhile_gateway::link::{Connector, Link, Op};
 use meanwhile_proc::Signal;
 use serde_json::{Value, json};
 
 use super::Outcome;
-use crate::print;
+use crate::print::{self, Colour};
 
 const STILL_RUNNING: u8 = 75;
 const TIMED_OUT: u8 = 124;
 const LOST: u8 = 125;
 
+/// A pipe has no context to fill, so it gets all that a session retains, wherever that runs.
+const ALL_CHARS: usize = 5_000_000;
+
 pub async fn run(connector: &Connector, tool: &str, arguments: Value, json: bool) -> Outcome {
     let in_background = arguments["background"] == "true";
     let link = connector.started().await?;
-    let reply = link.ask(Op::Call { tool: tool.into(), arguments, thread: None }).await;
+    let reply = if tool == "exec" && !json && arguments["maxChars"].is_null() {
+        exec_live(&link, arguments).await?
+    } else {
+        link.ask(Op::Call { tool: tool.into(), arguments, thread: None }).await
+    };
     let details = &reply.details;
     if json {
         print::lines(&json!(details).to_string());
     } else {
-        match details.output.as_ref().or(details.tail.as_ref()) {
-            Some(output) if tool == "exec" => print::exactly(output),
+        let output = details.view.as_ref().map(|rest| &rest.text).or(details.output.as_ref()).or(details.tail.as_ref());
+        match (output, &details.sessions) {
+            (Some(output), _) if tool == "exec" => print::exactly(output),
+            (_, Some(sessions)) => print::coloured_lines(&reply.body, sessions.iter().map(colour)),
             _ => print::lines(&reply.body),
         }
-        print::note(&reply.remarks());
+        print::note(&for_a_person(&reply));
     }
     match &details.error {
         Some(error) => Err(Refusal::new(error)),
         None if tool == "exec" => Ok(exit_code(details, in_background).into()),
         None => Ok(ExitCode::SUCCESS),
+    }
+}
+
+/// Prints a command's output as it comes, and returns the result that has the rest.
+async fn exec_live(link: &Link, mut arguments: Value) -> Result<Reply, Refusal> {
+    arguments["maxChars"] = ALL_CHARS.into();
+    let mut answers = link.stream(Op::LiveExec { arguments, unfinished: print::is_terminal() })?;
+    while let Some(reply) = answers.next().await {
+        if answers.is_finished() {
+            return Ok(reply);
+        }
+        print::exactly(&reply.body);
+    }
+    Ok(Reply::default())
+}
+
+/// The remarks, with their advice to a model turned into commands.
+fn for_a_person(reply: &Reply) -> String {
+    let id = reply.details.session_id.as_deref().unwrap_or("ID");
+    let advice = [
+        ("call process wait before ending your turn", format!("run `meanwhile wait {id}`")),
+        (&format!("call process log with sessionId {id}"), format!("run `meanwhile log {id}`")),
+        (
+            "Answer with submit or send-keys",
+            format!("Answer with `meanwhile submit {id} TEXT` or `meanwhile attach {id}`"),
+        ),
+        ("a larger timeoutSeconds", "a larger --timeout".into()),
+    ];
+    advice.iter().fold(reply.remarks(), |remarks, (for_a_model, command)| remarks.replace(for_a_model, command))
+}
+
+fn colour(session: &Details) -> Option<Colour> {
+    match session.status {
+        _ if session.input == Some(Reading::Blocked) => Some(Colour::Yellow),
+        Status::Running => None,
+        Status::Completed if session.exit_code == Some(0) => Some(Colour::Faint),
+        Status::Killed => Some(Colour::Faint),
+        _ => Some(Colour::Red),
     }
 }
 

@@ -120,6 +120,10 @@ pub struct Details {
     /// The terminal's height.
     pub rows: Option<u16>,
 
+    /// A frame for a viewer.
+    #[doc(hidden)]
+    pub view: Option<Box<crate::verbs::View>>,
+
     /// The sessions of a listing, newest first.
     pub sessions: Option<Vec<Details>>,
     /// What happened since the agent's last result.

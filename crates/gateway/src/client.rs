@@ -29,6 +29,8 @@ pub(crate) struct Client {
     pub connection: Option<u64>,
     /// The conversation that its call came from, for a client that says.
     pub thread: Option<String>,
+    /// Where the output of its `exec` goes as it comes, if it wants that.
+    pub live: Option<crate::calls::LiveOutput>,
     pub caller: Arc<Caller>,
     /// The revision of the configuration whose warnings it has been given.
     pub warned_of: Arc<AtomicU64>,
@@ -45,6 +47,7 @@ impl Client {
             turn: None,
             connection: None,
             thread: None,
+            live: None,
             caller,
             warned_of,
         })

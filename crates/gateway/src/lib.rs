@@ -9,6 +9,7 @@ mod client;
 pub mod config;
 mod cron;
 mod directory;
+mod doctor;
 mod events;
 mod gateway;
 mod home;
@@ -31,6 +32,7 @@ mod worker;
 
 pub use calls::TOOLS;
 pub use cron::CRON;
+pub use doctor::{Check, Verdict};
 pub use home::Home;
 pub use serve::{ServeOptions, serve};
 pub use worker::serve_worker;

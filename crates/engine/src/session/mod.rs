@@ -17,7 +17,7 @@ mod wait;
 use std::sync::Arc;
 
 use meanwhile_proc::{Signal, Spawned, TreeView};
-use meanwhile_term::{Terminal, Transcript, WatchId};
+use meanwhile_term::{Follower, Terminal, Transcript, WatchId};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, mpsc};
 use tokio::time::Instant;
@@ -59,6 +59,10 @@ pub(crate) struct State {
     pub stdin: Stdin,
     /// The `watch` actions that have not matched yet.
     pub watches: Vec<WatchId>,
+    /// Grows with every change that a viewer could see.
+    pub revision: u64,
+    /// How much of its output the `exec` call that holds it has already passed on.
+    pub live: Option<Follower>,
     /// Until its processes are gone.
     tree: Option<TreeHandle>,
     timeout_at: Option<u64>,
@@ -131,14 +135,24 @@ impl Session {
 
     /// Waits until it is known whether all its processes are gone. After a stop, that takes the grace and 2 s at most.
     pub async fn cleaned_up(&self) -> Cleanup {
+        self.until(|state| matches!(state.life.cleanup(), Some(Cleanup::Confirmed | Cleanup::Uncertain))).await;
+        self.lock().life.cleanup().unwrap_or(Cleanup::Uncertain)
+    }
+
+    pub async fn until(&self, holds: impl Fn(&State) -> bool) {
         loop {
             let changed = self.changed.notified();
-            let cleanup = self.lock().life.cleanup();
-            match cleanup {
-                Some(known @ (Cleanup::Confirmed | Cleanup::Uncertain)) => return known,
-                Some(Cleanup::Pending) | None => changed.await,
+            if holds(&self.lock()) {
+                return;
             }
+            changed.await;
         }
+    }
+
+    /// Wakes its viewers, and the calls that wait.
+    pub fn touch(&self, state: &mut State) {
+        state.revision += 1;
+        self.changed.notify_waiters();
     }
 
     /// Moves it to another shelf, and hands it to the registry if nothing of it lives.
@@ -148,7 +162,8 @@ impl Session {
     }
 
     /// Tells the host, the registry and the waiting calls how it stands now, in that order.
-    fn publish(self: &Arc<Self>, registry: &Arc<Registry>, state: MutexGuard<'_, State>) {
+    fn publish(self: &Arc<Self>, registry: &Arc<Registry>, mut state: MutexGuard<'_, State>) {
+        state.revision += 1;
         let (shelf, finished, chars) = (state.shelf, state.life.is_finished(), state.transcript.retained_chars());
         let is_news = shelf != Shelf::Foreground && !(shelf == Shelf::Removed && finished);
         if is_news {
@@ -172,6 +187,8 @@ impl State {
             display,
             stdin: Stdin::new(None),
             watches: Vec::new(),
+            revision: 0,
+            live: None,
             tree: None,
             timeout_at: None,
             last_output: now,

@@ -107,8 +107,7 @@ impl Session {
             state.last_output = Instant::now();
             self.note_activity(&mut state);
             self.report_matches(&mut state);
-            drop(state);
-            self.changed.notify_waiters();
+            self.touch(&mut state);
         }
         last
     }

@@ -187,6 +187,7 @@ impl Session {
         if reading == Reading::Blocked && !taken {
             (reading, activity) = (Reading::Accepting, None);
         }
+        state.revision += u64::from(reading != state.reading());
         state.verdict = Verdict { reading, activity, suspended, checked: Some(began), ..state.verdict };
         self.announce_prompt(&mut state);
         drop(state);

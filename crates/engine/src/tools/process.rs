@@ -150,6 +150,9 @@ pub enum Action {
     Resize(Option<u16>, Option<u16>),
     /// Lists its processes and ports.
     Inspect,
+    /// Gives a viewer a frame, as soon as it would differ from the revision that they have seen.
+    #[doc(hidden)]
+    View { seen: Option<u64>, form: crate::verbs::Form },
 }
 
 /// The lines that `log` shows.
@@ -181,6 +184,9 @@ pub enum Input {
     Submit(String),
     /// Text, perhaps marked as a paste.
     Paste { text: String, bracketed: bool },
+    /// What a person typed, who is already watching the screen.
+    #[doc(hidden)]
+    Typed(Vec<u8>),
 }
 
 /// A condition, and how long to wait for it.

@@ -143,6 +143,10 @@ impl Held<'_> {
         if let Some(condition) = &job.request.condition {
             reply.notes.splice(..0, woke_note(woke, condition, &reply.details));
         }
+        if let Some(mut follower) = state.live.take() {
+            let text = state.transcript.follow(&mut follower, true);
+            reply.details.view = Some(Box::new(super::View { text, ..Default::default() }));
+        }
         let shelf = match state.shelf {
             Shelf::Foreground if job.wake == Wake::Never => Shelf::Removed,
             Shelf::Foreground => wanted,

@@ -31,6 +31,7 @@ pub(super) fn resize(session: &Session, cols: Option<u16>, rows: Option<u16>) ->
     let (cols, rows) = (cols.unwrap_or(now.cols), rows.unwrap_or(now.rows));
     input.resize(cols, rows).map_err(|error| Refusal::new(format!("The terminal could not be resized: {error}")))?;
     terminal.resize(cols, rows);
+    session.touch(state);
     let mut reply = Reply::saying(format!("The terminal is now {cols}x{rows}."), session.details(state));
     (reply.details.cols, reply.details.rows) = (Some(cols), Some(rows));
     Ok(reply)

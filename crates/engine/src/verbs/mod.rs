@@ -7,6 +7,7 @@ mod log;
 mod look;
 mod poll;
 mod send;
+mod view;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use meanwhile_term::{Excerpt, Pattern};
 pub(crate) use self::exec::exec;
 pub(crate) use self::list::summaries;
 pub use self::list::{listing, unknown_session};
+pub use self::view::{Form, View};
 use crate::registry::Registry;
 use crate::session::{Session, State};
 use crate::{Action, ProcessRequest, Refusal, Reply};
@@ -37,6 +39,7 @@ pub(crate) async fn act(
         Action::Remove => Ok(kill::remove(registry, session)),
         Action::Screen => look::screen(session, request).await,
         Action::Resize(cols, rows) => look::resize(session, *cols, *rows),
+        Action::View { seen, form } => Ok(view::view(session, *seen, form).await),
         Action::Inspect => Ok(look::inspect(session).await),
     }
 }

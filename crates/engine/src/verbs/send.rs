@@ -31,6 +31,9 @@ pub(super) async fn send(
         let sent = deliver(session, &mut state, input)?;
         (sent, goal.map(|goal| Waiter::new(session, &mut state, goal, Since::Now)))
     };
+    if matches!(input, Input::Typed(_)) {
+        return Ok(sent);
+    }
     let Some((waiter, wait)) = waiter.zip(wait) else {
         return Ok(with_repaint(session, sent, request.max_chars).await);
     };
@@ -62,7 +65,8 @@ fn deliver(session: &Arc<Session>, state: &mut State, input: &Input) -> Result<R
         return Err(Refusal::new("There is nothing to send. Give `data`, `eof`, `keys`, `hex`, `literal` or `text`."));
     }
     // Without a terminal nothing would turn the key into the signal.
-    let interrupts = terminal.is_none() && matches!(input, Input::Keys { .. }) && bytes.contains(&CTRL_C);
+    let interrupts =
+        terminal.is_none() && matches!(input, Input::Keys { .. } | Input::Typed(_)) && bytes.contains(&CTRL_C);
     if interrupts {
         bytes.retain(|byte| *byte != CTRL_C);
     }
@@ -90,6 +94,7 @@ fn deliver(session: &Arc<Session>, state: &mut State, input: &Input) -> Result<R
 fn encode(input: &Input, terminal: Option<&Terminal>) -> Encoded {
     let plain = |text: &str| Encoded { bytes: text.into(), warnings: Vec::new() };
     match input {
+        Input::Typed(bytes) => Encoded { bytes: bytes.clone(), warnings: Vec::new() },
         Input::Write { data, .. } => plain(data),
         Input::Submit(data) => plain(&format!("{data}{}", if terminal.is_some() { '\r' } else { '\n' })),
         Input::Keys { literal, hex, keys } => {

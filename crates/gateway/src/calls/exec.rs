@@ -30,7 +30,11 @@ impl Gateway {
         }
         let wake = self.wake_for(client, policy);
         let id = self.directory.lock().issue_id();
-        let mut job = Job { id, owner: client.agent.clone(), request, settings, wake };
+        let job = Job { id: id.clone(), owner: client.agent.clone(), request, settings, wake };
+        self.with_live_output(id, client.live.as_ref(), self.run(client, policy, job)).await
+    }
+
+    async fn run(self: &Arc<Self>, client: &Client, policy: &Policy, mut job: Job) -> Result<Reply, Refusal> {
         match job.request.host {
             Host::Gateway | Host::Auto => Ok(self.run_here(client, job).await),
             Host::Sandbox => {

@@ -2,6 +2,7 @@
 
 mod catalogue;
 mod exec;
+mod onlook;
 mod process;
 mod remote;
 mod route;
@@ -15,6 +16,8 @@ use serde_json::Value;
 
 pub use self::catalogue::TOOLS;
 pub(crate) use self::catalogue::{catalogue, description, hidden_tools, unknown_tool};
+pub(crate) use self::onlook::LiveOutput;
+pub(crate) use self::route::route;
 use crate::client::{Client, MAIN, configured_as};
 use crate::config::{Agent, Loaded, Sandbox};
 use crate::gateway::Gateway;

@@ -16,7 +16,7 @@ impl Gateway {
                 Ok(reply)
             }
             _ => {
-                request.onlooker = self.owner_of(client, &request.session_id)? != client.agent;
+                request.onlooker |= self.owner_of(client, &request.session_id)? != client.agent;
                 self.ask_holder(request).await
             }
         }

@@ -25,7 +25,7 @@ const MAX_UNPOLLED_BYTES: usize = 4 * MAX_CHARS;
 const UNREACHABLE: &str = "Its node is unreachable. Nothing was stopped for that, and the link is being retried.";
 
 impl Gateway {
-    pub(super) async fn run_on(
+    pub(crate) async fn run_on(
         &self,
         lease: Lease,
         client: &Client,

@@ -4,7 +4,7 @@ use meanwhile_engine::{ExecRequest, Host, Refusal};
 
 use super::Policy;
 
-pub(super) fn route(policy: &Policy, request: &ExecRequest) -> Result<Host, Refusal> {
+pub(crate) fn route(policy: &Policy, request: &ExecRequest) -> Result<Host, Refusal> {
     // A call that names a node and no host means that node.
     let asked = if request.host == Host::Auto && request.node.is_some() { Host::Node } else { request.host };
     let mut host = choose(policy.agent.host(), policy.sandbox().is_some(), asked)?;

@@ -47,6 +47,11 @@ impl Config {
         Arc::clone(self.agents.get(&id.to_lowercase()).unwrap_or(&self.global))
     }
 
+    /// The agents that have an entry.
+    pub fn agent_ids(&self) -> impl Iterator<Item = &str> {
+        self.agents.keys().map(String::as_str)
+    }
+
     /// The TCP address to serve on, as `HOST:PORT`.
     pub fn listen(&self) -> Option<&str> {
         self.listen.as_deref()

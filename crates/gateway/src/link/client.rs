@@ -96,6 +96,11 @@ impl Link {
 }
 
 impl Answers<'_> {
+    /// Whether the last answer has been given.
+    pub fn is_finished(&self) -> bool {
+        self.finished
+    }
+
     /// The next answer. If the gateway goes away first, the last is an error that says so.
     pub async fn next(&mut self) -> Option<Reply> {
         if self.finished {

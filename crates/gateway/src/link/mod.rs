@@ -94,6 +94,17 @@ pub enum Op {
         /// The client's conversation that it came from.
         thread: Option<String>,
     },
+    /// An `exec` call. Each answer before the last is a piece of its output, and the last has the rest as its `view`.
+    LiveExec {
+        /// Its arguments, unchecked.
+        arguments: Value,
+        /// Whether the output goes to a terminal, which can redraw an unfinished line.
+        unfinished: bool,
+    },
+    /// A `process` request from a person, which consumes nothing.
+    Onlook(Box<meanwhile_engine::ProcessRequest>),
+    /// Checks the configuration, ownership, ptys, sandboxes and nodes.
+    Doctor,
     /// The queued events, an answer each, then an empty answer.
     Events {
         /// Whether to go on with new events and heartbeats.

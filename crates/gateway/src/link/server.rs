@@ -22,7 +22,7 @@ use super::admit::admit;
 use super::{Answer, Ask, Hello, MAX_LINE_BYTES, MAX_OPEN_ASKS, Op, report};
 use crate::VERSION;
 use crate::access::Access;
-use crate::calls::{catalogue, hidden_tools};
+use crate::calls::{LiveOutput, catalogue, hidden_tools};
 use crate::client::{Client, MAIN};
 use crate::events::{News, dropped};
 use crate::gateway::Gateway;
@@ -159,6 +159,18 @@ async fn last_reply(gateway: Arc<Gateway>, peer: &Peer, op: Op, responder: &Resp
             gateway.call(&client.in_thread(thread.as_deref()), &tool, arguments).await
         }
         (Op::Tasks { limit }, Ok(client)) => gateway.report_tasks(client, limit).await.unwrap_or_else(Reply::from),
+        (Op::LiveExec { arguments, unfinished }, Ok(client)) => {
+            let (pieces, mut output) = mpsc::channel(1);
+            let client = Client { live: Some(LiveOutput { pieces, unfinished }), ..client.clone() };
+            let pass_on = async {
+                while let Some(piece) = output.recv().await {
+                    responder.send(Reply::saying(piece, Default::default()), true).await;
+                }
+            };
+            tokio::join!(async move { gateway.call(&{ client }, "exec", arguments).await }, pass_on).0
+        }
+        (Op::Onlook(request), Ok(client)) => gateway.onlook(client, *request).await,
+        (Op::Doctor, Ok(client)) => gateway.doctor(client).await.unwrap_or_else(Reply::from),
         (Op::Nodes(op), Ok(client)) => gateway.manage_nodes(client, op).await.unwrap_or_else(Reply::from),
         (Op::Token(op), Ok(client)) => gateway.manage_tokens(client, op).await.unwrap_or_else(Reply::from),
         (Op::Events { follow }, Ok(client)) => {

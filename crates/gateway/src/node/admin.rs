@@ -58,6 +58,15 @@ impl Gateway {
         Ok(())
     }
 
+    /// Tries to reach every node, and says how each try went.
+    pub(crate) async fn reach_nodes(&self) -> Vec<(String, Result<(), String>)> {
+        join_all(self.nodes.all().iter().map(async |node| (node.name().to_owned(), node.connected().await))).await
+    }
+
+    pub(crate) fn has_node(&self, wanted: &str) -> bool {
+        self.node(wanted).is_ok()
+    }
+
     /// Stops every node, and returns the sessions whose end is not confirmed.
     pub(crate) async fn leave_nodes(&self) -> Vec<String> {
         let leave = |node: Arc<Node>| async move {

@@ -1,11 +1,10 @@
 //! The screen of a command that runs on a pty.
 //!
-//! Tokens go to the `emulator`, by way of a `backlog` that spares it the lines of a flood. `screen`, `style` and `paint`
+//! Tokens go to the `emulator`, by way of a `backlog` that spares it the lines of a flood. `screen` and `style`
 //! read the result.
 
 mod backlog;
 mod emulator;
-mod paint;
 mod palette;
 mod screen;
 mod style;
@@ -79,9 +78,18 @@ impl Terminal {
         Screen::of(&self.drawn().term)
     }
 
-    /// Escape sequences that redraw the screen on a real terminal, with its colours, cursor and modes.
-    pub fn paint(&self) -> String {
-        paint::paint(&self.drawn())
+    /// The numbers of the private modes that are on, among those that a viewer has to follow.
+    pub fn modes(&self) -> Vec<u16> {
+        let modes = [
+            (TermMode::APP_CURSOR, 1),
+            (TermMode::SHOW_CURSOR, 25),
+            (TermMode::MOUSE_REPORT_CLICK, 1000),
+            (TermMode::MOUSE_DRAG, 1002),
+            (TermMode::MOUSE_MOTION, 1003),
+            (TermMode::SGR_MOUSE, 1006),
+            (TermMode::BRACKETED_PASTE, 2004),
+        ];
+        modes.into_iter().filter_map(|(mode, number)| self.mode(mode).then_some(number)).collect()
     }
 
     /// Each row as runs of styled text, without unstyled blanks at its end.

@@ -38,6 +38,13 @@ pub struct Span {
     pub inverse: bool,
 }
 
+impl Span {
+    /// Text in the default style.
+    pub fn plain(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+}
+
 /// A colour other than the default.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Colour {

@@ -6,6 +6,7 @@
 
 mod clean;
 mod excerpt;
+mod follow;
 mod fragment;
 mod line;
 mod page;
@@ -19,6 +20,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 pub use self::excerpt::Excerpt;
+pub use self::follow::Follower;
 pub use self::page::Page;
 pub use self::search::Search;
 pub use self::watch::{Since, WatchId};

@@ -193,8 +193,8 @@ fn skipping_what_scrolls_off_leaves_the_same_screen() {
                 slow.cursor_after_text();
             }
             assert_eq!(
-                (fast.paint(), fast.screen(), fast.cursor_line()),
-                (slow.paint(), slow.screen(), slow.cursor_line())
+                (fast.spans(), fast.modes(), fast.screen(), fast.cursor_line()),
+                (slow.spans(), slow.modes(), slow.screen(), slow.cursor_line())
             );
             assert_eq!(replies, slow_replies);
         }

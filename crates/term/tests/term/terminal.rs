@@ -72,15 +72,9 @@ fn spans_carry_styles() {
 }
 
 #[test]
-fn paint_reproduces_the_screen_and_what_follows() {
-    let mut original =
-        showing("\x1b[?1049;1;2004h\x1b[2;4r\x1b[1;92;44m日本\x1b[0;7m x\x1b[6Hlast\x1b[3;2H\x1b[38;5;200m");
-    let mut copy = showing(&format!("old text\x1b[41m{}", original.paint()));
-    assert!(copy.application_cursor() && copy.bracketed_paste());
-    for terminal in [&mut original, &mut copy] {
-        terminal.feed(b"a\r\nb\r\nc");
-    }
-    assert_eq!((copy.screen(), copy.spans()), (original.screen(), original.spans()));
+fn modes_are_those_that_the_program_set() {
+    assert_eq!(showing("").modes(), [25]);
+    assert_eq!(showing("\x1b[?1;1000;2004h\x1b[?25l").modes(), [1, 1000, 2004]);
 }
 
 #[test]

@@ -1,0 +1,57 @@
+//! Output as it comes, for a person who looks on. Each has a place of their own, so nothing is consumed.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Excerpt, Transcript};
+
+/// Takes a terminal's cursor back to the start of its line, and clears that.
+const REDRAW: &str = "\r\x1b[K";
+
+/// How far an onlooker has read.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Follower {
+    position: u64,
+    /// The unfinished line as it was last given.
+    shown: String,
+}
+
+impl Transcript {
+    /// The text that is new to the follower, with any gap marked. With `unfinished` that includes the unfinished line,
+    /// which is redrawn as on a terminal if it has been rewritten.
+    pub fn follow(&self, follower: &mut Follower, unfinished: bool) -> String {
+        let end = if unfinished { self.produced_chars() } else { self.store.end() };
+        let new = follower.position.min(end)..end;
+        let text = Excerpt::new(&self.retained(new.clone()), new, self.dropped()).text;
+        let shown = if unfinished { self.line.text() } else { "" };
+        let earlier = std::mem::replace(follower, Follower { position: self.store.end(), shown: shown.into() });
+        text.strip_prefix(&earlier.shown).map_or_else(|| format!("{REDRAW}{text}"), str::to_owned)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Stream;
+
+    fn followed(pieces: &[&str], unfinished: bool) -> Vec<String> {
+        let (mut transcript, mut follower) = (Transcript::new(100, 100, false), Follower::default());
+        let follow = |piece: &&str| {
+            transcript.feed(Stream::Stdout, piece.as_bytes());
+            transcript.follow(&mut follower, unfinished)
+        };
+        pieces.iter().map(follow).collect()
+    }
+
+    #[test]
+    fn a_file_gets_whole_lines_and_a_terminal_every_frame() {
+        let pieces = ["a\n1", "0%", "\r20%", "\n"];
+        assert_eq!(followed(&pieces, false), ["a\n", "", "", "20%\n"]);
+        assert_eq!(followed(&pieces, true), ["a\n1", "0%", "\r\x1b[K20%", "\n"]);
+    }
+
+    #[test]
+    fn what_a_slow_follower_missed_is_counted() {
+        let texts = followed(&[&"123456789\n".repeat(3), &"123456789\n".repeat(20)], false);
+        assert_eq!(texts[1], format!("[110 characters dropped]\n{}", "123456789\n".repeat(9)));
+    }
+}

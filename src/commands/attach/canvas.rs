@@ -1,0 +1,76 @@
+//! Draws a session's screen on the person's terminal. Every escape is made here: none of the command's gets through.
+
+use meanwhile_engine::hosting::{Form, Span, View};
+
+/// Application cursor keys, the mouse, and bracketed paste: what decides the bytes that the person's terminal sends.
+const INPUT_MODES: [u16; 6] = [1, 1000, 1002, 1003, 1006, 2004];
+pub const RESET_MODES: &str = "\x1b[?1;1000;1002;1003;1006;2004l";
+const CURSOR_VISIBLE: u16 = 25;
+
+#[derive(Default)]
+pub struct Canvas {
+    drawn: View,
+}
+
+impl Canvas {
+    /// Redraws the rows that have changed.
+    pub fn draw(&mut self, view: View) -> Form {
+        // No wrapping, in case the session is wider than this terminal for a moment.
+        let mut out = String::from("\x1b[?7;25l");
+        if (view.cols, view.rows) != (self.drawn.cols, self.drawn.rows) {
+            out += "\x1b[0m\x1b[2J";
+            self.drawn.spans.clear();
+        }
+        for (row, spans) in
+            view.spans.iter().enumerate().filter(|(row, spans)| self.drawn.spans.get(*row) != Some(spans))
+        {
+            out += &format!("\x1b[{}H\x1b[0m\x1b[2K", row + 1);
+            out.extend(spans.iter().map(|span| style(span) + &inert(&span.text)));
+        }
+        let wanted = |view: &View| INPUT_MODES.into_iter().filter(|mode| view.modes.contains(mode)).collect::<Vec<_>>();
+        if wanted(&view) != wanted(&self.drawn) {
+            out += RESET_MODES;
+            out.extend(wanted(&view).iter().map(|mode| format!("\x1b[?{mode}h")));
+        }
+        if let Some(cursor) = &view.cursor {
+            out += &format!("\x1b[{};{}H", cursor.row.saturating_add(1), cursor.col.saturating_add(1));
+        }
+        if view.modes.contains(&CURSOR_VISIBLE) {
+            out += "\x1b[?25h";
+        }
+        crate::print::exactly(&out);
+        self.drawn = view;
+        Form::Spans
+    }
+
+    /// What was last drawn, as plain lines.
+    pub fn text(&self) -> String {
+        let line = |spans: &Vec<Span>| spans.iter().map(|span| inert(&span.text)).collect::<String>();
+        self.drawn.spans.iter().map(line).collect::<Vec<_>>().join("\n").trim_end().into()
+    }
+}
+
+fn inert(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+fn style(span: &Span) -> String {
+    let flags =
+        [(span.bold, ";1"), (span.dim, ";2"), (span.italic, ";3"), (span.underline, ";4"), (span.inverse, ";7")];
+    let flags: String = flags.into_iter().filter_map(|(set, code)| set.then_some(code)).collect();
+    let [fg, bg] =
+        [(&span.fg, 30), (&span.bg, 40)].map(|(name, base)| name.as_deref().and_then(|name| colour(name, base)));
+    format!("\x1b[0{flags}{}{}m", fg.unwrap_or_default(), bg.unwrap_or_default())
+}
+
+fn colour(name: &str, base: u8) -> Option<String> {
+    if let Some(hex) = name.strip_prefix('#') {
+        let [_, red, green, blue] = u32::from_str_radix(hex, 16).ok()?.to_be_bytes();
+        return Some(format!(";{};2;{red};{green};{blue}", base + 8));
+    }
+    match name.parse::<u8>().ok()? {
+        index @ ..8 => Some(format!(";{}", base + index)),
+        index @ 8..16 => Some(format!(";{}", base + 52 + index)),
+        _ => None,
+    }
+}

@@ -1,0 +1,36 @@
+//! `doctor`.
+
+use std::process::ExitCode;
+
+use meanwhile_engine::hosting::table;
+use meanwhile_gateway::link::{Connector, Op, reported};
+use meanwhile_gateway::{Check, Verdict};
+use serde_json::json;
+
+use super::Outcome;
+use crate::print::{self, Colour};
+
+pub async fn run(connector: &Connector, json: bool) -> Outcome {
+    // A broken configuration or state.db shows as a gateway that cannot start.
+    let reply = match connector.started().await {
+        Ok(link) => link.ask(Op::Doctor).await,
+        Err(refusal) => refusal.into(),
+    };
+    let checks: Vec<Check> = serde_json::from_value(reported(&reply)["checks"].clone())
+        .unwrap_or_else(|_| vec![Check::new("gateway", Verdict::Fault, reply.text())]);
+    let healthy = checks.iter().all(|check| check.verdict != Verdict::Fault);
+    if json {
+        print::lines(&json!({"healthy": healthy, "checks": checks}).to_string());
+    } else {
+        let looks = |check: &Check| match check.verdict {
+            Verdict::Ok => ("ok", None),
+            Verdict::Unused => ("-", Some(Colour::Faint)),
+            Verdict::Warning => ("warning", Some(Colour::Yellow)),
+            Verdict::Fault => ("FAULT", Some(Colour::Red)),
+        };
+        let rows: Vec<_> =
+            checks.iter().map(|check| [looks(check).0.into(), check.name.clone(), check.message.clone()]).collect();
+        print::coloured_lines(&table(&rows), checks.iter().map(|check| looks(check).1));
+    }
+    Ok(if healthy { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
