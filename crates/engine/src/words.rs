@@ -50,7 +50,9 @@ pub fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
         std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default());
     let line = |row: &[String; COLUMNS]| {
         let cells = row.iter().zip(widths).filter(|(_, width)| *width > 0);
-        let padded: Vec<_> = cells.map(|(cell, width)| format!("{cell:width$}")).collect();
+        // By hand, because `format!` panics at a width over 65535.
+        let padded: Vec<_> =
+            cells.map(|(cell, width)| cell.clone() + &" ".repeat(width - cell.chars().count())).collect();
         padded.join("  ").trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")

@@ -94,8 +94,8 @@ impl Default for Docker {
 
 impl Docker {
     /// The keys that restrict a command in a way that only a container runtime enforces.
-    pub(super) const LIMITS: [&str; 7] =
-        ["pidsLimit", "memory", "memorySwap", "cpus", "ulimits", "seccompProfile", "apparmorProfile"];
+    pub(super) const LIMITS: [&str; 8] =
+        ["user", "pidsLimit", "memory", "memorySwap", "cpus", "ulimits", "seccompProfile", "apparmorProfile"];
 
     pub(super) fn read(&mut self, docker: &Section) -> Result<()> {
         docker.set("image", &mut self.image, operand)?;

@@ -56,6 +56,11 @@ const ETC: &[&str] = &[
     "vim",
 ];
 
+/// Root may write here without any capability, and so have the kernel run a program outside. bubblewrap leaves
+/// `/proc/sys` writable.
+const KERNEL_SETTINGS: [&str; 6] =
+    ["/proc/sys", "/proc/acpi", "/proc/asound", "/proc/driver", "/proc/fs", "/proc/scsi"];
+
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 pub(super) async fn open(plan: Plan, keepers: &Keepers) -> Result<Channel, String> {
@@ -71,7 +76,7 @@ fn words(plan: &Plan) -> Result<Vec<OsString>, String> {
     add(&[&"--unshare-all", &"--unshare-user", &"--cap-drop", &"ALL", &"--new-session", &"--die-with-parent"]);
     // As the first process the worker takes no signal from inside, and its end is the end of all the others.
     add(&[&"--as-pid-1", &"--hostname", &"sandbox"]);
-    if plan.config.network == Network::Host {
+    if plan.config.network == Network::Host && plan.config.docker.network.as_deref() != Some("none") {
         add(&[&"--share-net"]);
     }
     for folder in SYSTEM {
@@ -91,6 +96,9 @@ fn words(plan: &Plan) -> Result<Vec<OsString>, String> {
         add(&[&"--tmpfs", home]);
     }
     add(&[&"--proc", &"/proc", &"--dev", &"/dev", &"--tmpfs", &"/tmp", &"--tmpfs", &"/var/tmp"]);
+    for path in KERNEL_SETTINGS {
+        add(&[&"--ro-bind-try", &path, &path]);
+    }
 
     let workdir = &plan.config.docker.workdir;
     match &plan.mounted {

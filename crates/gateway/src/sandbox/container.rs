@@ -81,6 +81,11 @@ fn arguments(plan: &Plan, name: &str) -> Result<Vec<OsString>, String> {
         // Docker's root is the host's, and could neither write the user's files nor leave files that the user owns.
         let (uid, gid) = (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
         user.get_or_insert(format!("{uid}:{gid}"));
+        // Docker would pass in the proxies of its own configuration, with their passwords.
+        let proxies = ["HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "ALL_PROXY", "NO_PROXY"];
+        options.extend(
+            proxies.iter().flat_map(|name| [format!("--env={name}="), format!("--env={}=", name.to_lowercase())]),
+        );
     }
     let single = [
         ("user=", user),

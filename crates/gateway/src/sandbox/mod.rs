@@ -6,7 +6,7 @@ mod bubblewrap;
 mod container;
 mod workspace;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -38,6 +38,8 @@ const LIBRARIES: &str = "/.meanwhile/lib";
 pub(crate) struct Sandboxes {
     keepers: Arc<Keepers>,
     running: Mutex<HashMap<Key, Arc<Running>>>,
+    /// The host's folders that any sandbox could write to. What they hold outlasts the sandbox, so they stay here.
+    tainted: Mutex<BTreeSet<PathBuf>>,
 }
 
 /// Calls with the same key share a sandbox, so a change of configuration makes a new one.
@@ -68,7 +70,7 @@ struct Plan {
 
 impl Sandboxes {
     pub fn new() -> Self {
-        Self { keepers: Arc::new(Keepers::new(Ownership::Auto)), running: Mutex::default() }
+        Self { keepers: Arc::new(Keepers::new(Ownership::Auto)), running: Mutex::default(), tainted: Mutex::default() }
     }
 
     /// Stops them all, and returns the sessions whose end is not confirmed.

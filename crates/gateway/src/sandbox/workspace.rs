@@ -61,19 +61,23 @@ impl<'a> Workspace<'a> {
             (Access::None, None) => None,
             (access, _) => Some((self.folder.clone(), access == Access::ReadWrite)),
         };
-        let mut writable = vec![self.folder.clone()];
+        let mut writable: Vec<_> = mounted.iter().filter(|(_, writable)| *writable).map(|(it, _)| it.clone()).collect();
         for bind in &self.config.docker.binds {
             let (source, _, is_writable) = split_bind(bind);
             let Ok(source) = Path::new(source).canonicalize() else { continue };
             check_exposure(gateway, caller, &source, is_writable).map_err(|what| {
-                Refusal::new(format!("docker.binds has {bind:?}, which holds {what}, so nothing ran."))
+                Refusal::new(format!(
+                    "docker.binds has {bind:?}, which holds {what}, so nothing ran. Bind a folder within it."
+                ))
             })?;
             writable.extend(is_writable.then_some(source));
         }
         // A sandboxed command could plant a `bwrap` of its own in `node_modules/.bin`, for the next start to run.
-        let is_safe = |folder: &PathBuf| {
-            let is_exposed = |path: &Path| writable.iter().any(|writable| path.starts_with(writable));
-            folder.is_absolute() && !is_exposed(folder) && folder.canonicalize().is_ok_and(|real| !is_exposed(&real))
+        let mut tainted = gateway.sandboxes.tainted.lock();
+        tainted.extend(writable);
+        let is_safe = |path: &PathBuf| {
+            let is_tainted = |path: &Path| path.ancestors().any(|step| step == self.folder || tainted.contains(step));
+            path.is_absolute() && !is_tainted(path) && path.canonicalize().is_ok_and(|real| !is_tainted(&real))
         };
         let folders: Vec<_> = caller.var("PATH").iter().flat_map(std::env::split_paths).filter(is_safe).collect();
         let (name, package) = match self.config.backend {
@@ -81,9 +85,16 @@ impl<'a> Workspace<'a> {
             Backend::Docker => ("docker", "Docker"),
             Backend::Podman => ("podman", "Podman"),
         };
-        let program = folders.iter().map(|folder| folder.join(name)).find(|program| program.is_file()).ok_or_else(|| {
-            Refusal::new(format!("The sandbox needs `{name}`, which is not in PATH, so nothing ran. Install {package}, or choose another sandbox backend."))
-        })?;
+        let program = folders
+            .iter()
+            .map(|folder| folder.join(name))
+            .find(|program| program.is_file() && is_safe(program))
+            .ok_or_else(|| {
+                Refusal::new(format!(
+                    "The sandbox needs `{name}`, which is not in PATH outside the workspace, so nothing ran. \
+                 Install {package}, or choose another sandbox backend."
+                ))
+            })?;
         let mut backend_caller = Caller { cwd: None, ..caller.clone() };
         backend_caller.set_var("PATH", std::env::join_paths(folders).unwrap_or_default());
         Ok(Plan {
