@@ -10,25 +10,84 @@ macro_rules! everywhere {
         mod host {
             $(on_host!($test $(needs $need)?);)*
         }
+        mod bubblewrap {
+            $(test_in!(Bubblewrap, #[ignore = "needs bubblewrap"] $test);)*
+        }
+        mod podman {
+            $(in_podman!($test $(needs $need)?);)*
+        }
     };
 }
 
-/// The host has bash. `scripts/test` installs the rest.
-macro_rules! on_host {
-    ($test:ident needs bash) => { on_host!($test); };
-    ($test:ident needs git) => { on_host!(#[ignore = "needs git"] $test); };
-    ($test:ident needs gdb) => { on_host!(#[ignore = "needs gdb"] $test); };
-    ($test:ident needs nano) => { on_host!(#[ignore = "needs nano"] $test); };
-    ($test:ident needs node) => { on_host!(#[ignore = "needs node"] $test); };
-    ($test:ident needs python3) => { on_host!(#[ignore = "needs python3"] $test); };
-    ($test:ident needs vim) => { on_host!(#[ignore = "needs vim"] $test); };
-    ($(#[$attribute:meta])? $test:ident) => {
+macro_rules! test_in {
+    ($place:ident, $(#[$attribute:meta])? $test:ident) => {
         #[test]
         $(#[$attribute])?
         fn $test() {
-            super::$test(crate::support::Place::Host);
+            super::$test(crate::support::Place::$place);
         }
     };
+}
+
+/// The host has bash. `scripts/test` installs the rest, which bubblewrap shows too.
+macro_rules! on_host {
+    ($test:ident $(needs bash)?) => {
+        test_in!(Host, $test);
+    };
+    ($test:ident needs git) => {
+        test_in!(
+            Host,
+            #[ignore = "needs git"]
+            $test
+        );
+    };
+    ($test:ident needs gdb) => {
+        test_in!(
+            Host,
+            #[ignore = "needs gdb"]
+            $test
+        );
+    };
+    ($test:ident needs nano) => {
+        test_in!(
+            Host,
+            #[ignore = "needs nano"]
+            $test
+        );
+    };
+    ($test:ident needs node) => {
+        test_in!(
+            Host,
+            #[ignore = "needs node"]
+            $test
+        );
+    };
+    ($test:ident needs python3) => {
+        test_in!(
+            Host,
+            #[ignore = "needs python3"]
+            $test
+        );
+    };
+    ($test:ident needs vim) => {
+        test_in!(
+            Host,
+            #[ignore = "needs vim"]
+            $test
+        );
+    };
+}
+
+/// The image has BusyBox and nothing else, not even a libc.
+macro_rules! in_podman {
+    ($test:ident) => {
+        test_in!(
+            Podman,
+            #[ignore = "needs podman"]
+            $test
+        );
+    };
+    ($test:ident needs $need:ident) => {};
 }
 
 mod background;

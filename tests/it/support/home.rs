@@ -19,6 +19,8 @@ pub struct Home {
     pub path: PathBuf,
     pub user: Folder,
     pub work: Folder,
+    /// More variables for its programs.
+    pub env: Vec<(&'static str, PathBuf)>,
     root: TempDir,
 }
 
@@ -32,7 +34,7 @@ impl Home {
         let root = TempDir::with_prefix("meanwhile-").unwrap();
         let real = root.path().canonicalize().unwrap();
         let (user, work) = (Folder::create(real.join("user")), Folder::create(real.join("work")));
-        Self { path: real.join(name), user, work, root }
+        Self { path: real.join(name), user, work, env: Vec::new(), root }
     }
 
     pub fn socket(&self) -> PathBuf {
@@ -49,7 +51,7 @@ impl Home {
         let mut command = Command::new(program);
         command.current_dir(self.work.path()).env_clear();
         command.env("PATH", env::var_os("PATH").unwrap()).env("SHELL", "/bin/bash").env("LANG", "C.UTF-8");
-        command.env("HOME", self.user.path()).env("MEANWHILE_HOME", &self.path);
+        command.env("HOME", self.user.path()).env("MEANWHILE_HOME", &self.path).envs(self.env.clone());
         command
     }
 

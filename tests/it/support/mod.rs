@@ -6,6 +6,7 @@ mod home;
 pub mod kernel;
 mod mcp;
 mod place;
+pub mod podman;
 mod program;
 mod receiver;
 mod reply;

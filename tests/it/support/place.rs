@@ -4,12 +4,15 @@ use std::ops::Deref;
 
 use serde_json::{Value, json};
 
-use super::{Folder, Gateway, Mcp};
+use super::{Folder, Gateway, Home, Mcp, podman};
 
 #[derive(Clone, Copy)]
 pub enum Place {
     /// Beside the gateway.
     Host,
+    Bubblewrap,
+    /// In a container that has only BusyBox.
+    Podman,
 }
 
 impl Place {
@@ -17,6 +20,7 @@ impl Place {
     pub fn host(self) -> &'static str {
         match self {
             Self::Host => "gateway",
+            Self::Bubblewrap | Self::Podman => "sandbox",
         }
     }
 
@@ -29,10 +33,30 @@ impl Place {
     #[track_caller]
     pub fn agent_with(self, mut settings: Value) -> Agent {
         settings.as_object_mut().unwrap().entry("killGraceMs").or_insert(200.into());
-        let gateway = match self {
-            Self::Host => Gateway::with(json!({"tools": {"exec": settings}})),
-        };
+        let home = self.home();
+        home.configure(json!({"tools": {"exec": settings}, "agents": {"defaults": {"sandbox": self.sandbox()}}}));
+        let gateway = Gateway::from_command(home.command(&["serve"]), home);
         Agent { client: gateway.mcp(Agent::ID), gateway }
+    }
+
+    /// A scratch user who has what this place needs.
+    pub fn home(self) -> Home {
+        let mut home = Home::new();
+        if matches!(self, Self::Podman) {
+            home.env.extend(podman::environment());
+        }
+        home
+    }
+
+    /// The `sandbox` settings that lead here.
+    pub fn sandbox(self) -> Value {
+        match self {
+            Self::Host => json!({}),
+            Self::Bubblewrap => json!({"mode": "all", "workspaceAccess": "rw"}),
+            Self::Podman => {
+                json!({"mode": "all", "workspaceAccess": "rw", "backend": "podman", "docker": {"image": podman::IMAGE}})
+            }
+        }
     }
 }
 
