@@ -8,6 +8,7 @@ import argparse
 from collections.abc import Callable, Iterator
 
 import api
+import attach
 import core
 import cron
 import waits
@@ -20,6 +21,7 @@ TOPICS: dict[str, Callable[[], Iterator[Row]]] = {
     "wakes": wakes.rows,
     "cron": cron.rows,
     "http": api.rows,
+    "attach": attach.rows,
 }
 
 

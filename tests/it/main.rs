@@ -10,13 +10,16 @@ mod behaviour;
 
 mod agents;
 mod arguments;
+mod attach;
 mod bridge;
 mod caller;
 mod cli;
 mod config;
 mod cron;
 mod detection;
+mod doctor;
 mod events;
+mod following;
 mod http;
 mod manual;
 mod mcp;

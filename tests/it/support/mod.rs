@@ -10,6 +10,7 @@ pub mod podman;
 mod program;
 mod receiver;
 mod reply;
+mod tmux;
 mod tools;
 
 use std::thread::sleep;
@@ -24,6 +25,7 @@ pub use place::{Agent, Place};
 pub use program::Program;
 pub use receiver::Receiver;
 pub use reply::{Reply, assert_has, assert_mentions};
+pub use tmux::Tmux;
 
 /// How long any one wait may take. It is below the longest `poll`, so a call that waits that out fails.
 pub const PATIENCE: Duration = Duration::from_secs(25);
