@@ -8,6 +8,8 @@ mod life;
 mod output;
 mod probe;
 mod record;
+#[cfg(test)]
+mod record_tests;
 mod stdin;
 mod supervise;
 #[cfg(test)]

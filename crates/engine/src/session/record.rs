@@ -13,6 +13,10 @@ use crate::registry::Registry;
 use crate::words::now_ms;
 use crate::{Cleanup, Details, Engine, ExitReason};
 
+/// These two go into every listing. A path of 4096 bytes triples if none of it is UTF-8.
+const MAX_SIGNAL_BYTES: usize = 20;
+const MAX_PATH_BYTES: usize = 3 * 4096;
+
 /// All that is left of a session that has ended.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Record {
@@ -49,7 +53,10 @@ impl Record {
     /// Whether a record from elsewhere is one that an engine could have made with these settings.
     pub fn is_sound(&self, facts: &Facts) -> bool {
         let settings = &facts.settings;
-        self.life.is_finished()
+        let Life::Finished(outcome) = &self.life else { return false };
+        let fits = |text: &Option<String>, bytes| text.as_ref().is_none_or(|text| text.len() <= bytes);
+        fits(&outcome.signal, MAX_SIGNAL_BYTES)
+            && fits(&self.facts.cwd, MAX_PATH_BYTES)
             && matches!(self.shelf, Shelf::Background | Shelf::Overflow)
             && self.transcript.is_sound(settings.max_output_chars, settings.pending_max_output_chars)
     }
