@@ -41,7 +41,7 @@ fn foreground_runs_silent_successes_and_requested_stops_are_no_events(place: Pla
     agent.run("echo loud; exit 1");
     agent.await_exit(&agent.background("true"));
     for action in ["kill", "remove"] {
-        let id = agent.background("echo loud; cat");
+        let id = agent.background("echo loud; sleep 300");
         agent.await_output(&id, "loud");
         agent.act(action, &id).ok();
     }

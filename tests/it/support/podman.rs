@@ -12,10 +12,13 @@ use super::Folder;
 pub const IMAGE: &str = "localhost/busybox";
 
 /// Imports the image, says so, and removes everything when its stdin ends, which is when the tests do.
+/// Debian's BusyBox has no `nohup`.
 const KEEP_IMAGE: &str = r#"
     trap 'exec >/dev/null 2>&1; podman rm --all --force --time 0; cd /; rm -rf "$OLDPWD"' EXIT
     mkdir -p image/bin && cp "$(command -v busybox)" image/bin || exit
     for name in $(busybox --list); do [ "$name" = busybox ] || ln -s busybox "image/bin/$name"; done
+    [ -e image/bin/nohup ] || printf '#!/bin/sh\ntrap "" HUP; exec "$@"\n' >image/bin/nohup
+    chmod +x image/bin/nohup
     tar -C image -cf image.tar . && podman import --quiet image.tar "$1" || exit
     exec 2>/dev/null
     read -r _"#;

@@ -46,7 +46,7 @@ impl Gateway {
     async fn blocked_note(&self, client: &Client) -> Option<String> {
         let is_theirs = |entry: &&Entry| entry.owner == client.agent && entry.is_listed();
         let ids: Vec<String> = self.directory.lock().all().filter(is_theirs).map(|entry| entry.id().into()).collect();
-        let sessions = self.engine.summaries(&ids).await.into_iter();
+        let sessions = self.summaries(&ids).await.into_iter();
         let blocked = sessions.filter(|session| session.input == Some(Reading::Blocked));
         let ids: Vec<_> = blocked.filter_map(|session| session.session_id).collect();
         (!ids.is_empty()).then(|| format!("Waiting for input: {}.", ids.join(", ")))

@@ -13,7 +13,8 @@ use super::{Plan, own_files};
 use crate::config::{Backend, Network};
 use crate::worker::{Channel, Ending, collect_complaints};
 
-pub(super) const REMEDY: &str = "Check the sandbox's docker.image: it must have been pulled or built, and have a `sh`.";
+pub(super) const REMEDY: &str =
+    "Check the sandbox's docker keys. docker.image must have been pulled or built, and have a `sh`.";
 
 /// How long a container gets to end by itself, and its runtime to remove it.
 const EXIT_PATIENCE: Duration = Duration::from_secs(2);

@@ -285,6 +285,8 @@ impl Worker {
             while let Some(frame) = frames.next().await {
                 self.missed_pings.store(0, Ordering::Relaxed);
                 self.take_in(gateway, &frame.map_err(|error| format!("it sent a bad frame ({error})"))?)?;
+                // An answer leaves first, or it would carry the events that came after it.
+                tokio::task::yield_now().await;
             }
             Ok(())
         };

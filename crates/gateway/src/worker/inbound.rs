@@ -14,6 +14,7 @@ use crate::gateway::Gateway;
 /// Notices are kept, so they may not be as large as a frame. This holds the leftovers of a fork storm.
 const MAX_NOTICE_BYTES: usize = 2 << 20;
 const MAX_EVENT_CHARS: usize = 2000;
+const MAX_SIGNAL_CHARS: usize = 20;
 
 impl Worker {
     pub(super) fn take_in(&self, gateway: &Gateway, frame: &[u8]) -> Result<(), String> {
@@ -185,6 +186,8 @@ fn correct(details: &mut Details, facts: &Facts) {
     (details.name, details.command) = (Some(facts.name.clone()), Some(facts.command.clone()));
     (details.host, details.node) = (Some(facts.host), facts.node.clone());
     (details.events, details.other, details.agent, details.sessions, details.output) = Default::default();
+    // It is stored with the task.
+    details.exit_signal = details.exit_signal.as_deref().map(|name| shorten(name, MAX_SIGNAL_CHARS));
 }
 
 fn merge(mut events: Vec<Event>) -> Option<Event> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures_util::{SinkExt, StreamExt};
 use meanwhile_engine::hosting::{Caller, Notice};
-use meanwhile_engine::{Engine, Ownership, Reply};
+use meanwhile_engine::{Cleanup, Details, Engine, Ownership, Reply};
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
 use tokio::sync::{mpsc, oneshot};
@@ -18,6 +18,7 @@ use super::wire::{self, Down, Request, Up};
 struct Server {
     engine: Arc<Engine>,
     caller: Arc<Caller>,
+    sandboxed: bool,
     /// Bounded by the open calls and the sessions, since only they add to it.
     outbox: mpsc::UnboundedSender<Up>,
     writer: FramedWrite<pipe::Sender, LengthDelimitedCodec>,
@@ -46,7 +47,8 @@ pub async fn serve_worker(sandboxed: bool) -> io::Result<()> {
     let engine = Arc::new(Engine::hosted(move |notice| drop(notices.send(Up::Notice(notice)))));
     engine.warm(Ownership::Auto).await;
     let writer = FramedWrite::new(stdout, wire::frames());
-    let mut server = Server { engine, caller, outbox, writer, open: HashMap::new(), finished: HashSet::new() };
+    let mut server =
+        Server { engine, caller, sandboxed, outbox, writer, open: HashMap::new(), finished: HashSet::new() };
     let outcome = server.serve(stdin, queued).await;
     server.engine.shutdown().await;
     outcome
@@ -98,6 +100,10 @@ impl Server {
     async fn send(&mut self, message: Up, flush: bool) -> io::Result<()> {
         match &message {
             Up::Answer(call, _) => drop(self.open.remove(call)),
+            // A sandbox's end is the one way left to stop those processes, and the proof of it.
+            Up::Notice(Notice::Changed(standing)) if self.sandboxed && is_out_of_hand(&standing.details) => {
+                return Err(io::Error::other("a command killed the processes that watch over the sandbox"));
+            }
             Up::Notice(Notice::Changed(standing)) if !standing.is_live() => {
                 self.finished.extend(standing.details.session_id.clone());
             }
@@ -117,6 +123,11 @@ impl Server {
     async fn write(&mut self, message: &Up) -> io::Result<()> {
         self.writer.feed(Bytes::from(serde_json::to_vec(message)?)).await
     }
+}
+
+/// Whether nobody can tell any more which processes a session has.
+fn is_out_of_hand(details: &Details) -> bool {
+    details.cleanup == Some(Cleanup::Uncertain) && details.leftovers.is_none()
 }
 
 async fn answer(engine: &Engine, caller: &Caller, request: Request) -> Reply {
