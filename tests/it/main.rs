@@ -27,6 +27,7 @@ mod ownership;
 mod policy;
 mod pushing;
 mod restart;
+mod sandbox;
 mod sdk;
 mod start;
 mod state;
