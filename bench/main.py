@@ -11,6 +11,7 @@ import api
 import attach
 import core
 import cron
+import sandbox
 import waits
 import wakes
 from measure import Row
@@ -22,6 +23,7 @@ TOPICS: dict[str, Callable[[], Iterator[Row]]] = {
     "cron": cron.rows,
     "http": api.rows,
     "attach": attach.rows,
+    "sandbox": sandbox.rows,
 }
 
 

@@ -1,0 +1,44 @@
+"""What a bubblewrap sandbox costs. It takes turns with the host, so a busy machine slows both alike."""
+
+import statistics
+from collections.abc import Iterator
+
+from core import PLAIN
+from measure import Row, family, median, pss_mib, read_all, timed
+from servers import Meanwhile
+
+COLD_ROUNDS = 15
+
+
+def sandboxed() -> Meanwhile:
+    """With the folder `work` as its workspace."""
+    sandbox = {"mode": "all", "workspaceAccess": "rw"}
+    server = Meanwhile({"agents": {"defaults": {"workspace": "~/work", "sandbox": sandbox}}})
+    (server.home / "work").mkdir()
+    return server
+
+
+def cold_start() -> float:
+    with sandboxed() as server:
+        return timed(lambda: server.run("true"))
+
+
+def compared(work: str, factor: float, rounds: int, command: str, inside: Meanwhile, host: Meanwhile) -> Row:
+    def run(server: Meanwhile) -> None:
+        details = server.tool("exec", command=command, workdir=str(inside.home / "work"), yieldMs=120_000)
+        assert (details["exitCode"], details["host"]) == (0, "sandbox" if server is inside else "gateway"), details
+
+    samples = [(timed(lambda: run(inside)), timed(lambda: run(host))) for _ in range(rounds)]
+    figure, on_host = map(statistics.median, zip(*samples, strict=True))
+    return Row(work, figure, factor * on_host, {"host": on_host})
+
+
+def rows() -> Iterator[Row]:
+    yield Row("first command in a new sandbox, ms", median(COLD_ROUNDS, cold_start), 50)
+    with sandboxed() as inside, Meanwhile() as host:
+        inside.run("true")
+        bwrap = next(pid for pid in family(inside.gateway.pid) if read_all([pid], "comm") == ["bwrap\n"])
+        yield Row("idle worker with its keepers, MiB", pss_mib(family(bwrap)), 5)
+        yield compared("short command, ms", 1.5, 200, "true", inside, host)
+        (inside.home / "work/flood").write_text(PLAIN * (100_000_000 // len(PLAIN)))
+        yield compared("100 MB plain, ms", 1.2, 7, "cat flood", inside, host)
