@@ -82,6 +82,18 @@ pub enum Own {
         #[arg(long, value_name = "N", default_value_t = 50)]
         limit: usize,
     },
+    /// Watch and steer every session in a local web page
+    #[command(
+        after_help = "Example:\n  meanwhile ui --no-open --port 7070    print a link, to use through an SSH tunnel"
+    )]
+    Ui {
+        /// Serve it on this port of 127.0.0.1 [default: a free one]
+        #[arg(long, value_name = "N")]
+        port: Option<u16>,
+        /// Only print the link
+        #[arg(long)]
+        no_open: bool,
+    },
     /// Show the gateway's state
     Status,
     /// Stop the gateway, with all its sessions

@@ -10,6 +10,7 @@ pub mod node;
 mod service;
 mod token;
 mod tool;
+mod ui;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -48,6 +49,7 @@ pub async fn run(Invocation { globals, command }: Invocation) -> Outcome {
         Own::Tasks { limit } => gateway::tasks(&connector(agent)?, limit, json).await,
         Own::Attach { session_id } => attach::run(&connector(agent)?, &session_id).await,
         Own::Doctor => doctor::run(&connector(agent)?, json).await,
+        Own::Ui { port, no_open } => ui::run(&connector(agent)?, port, no_open, json).await,
         Own::Status => gateway::status(&connector(agent)?, json).await,
         Own::Stop => gateway::stop(&connector(agent)?, json).await,
         Own::Suspend { drain, force } => service::suspend(&connector(agent)?, drain, force, json).await,

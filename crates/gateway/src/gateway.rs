@@ -16,6 +16,7 @@ use crate::events::Events;
 use crate::home::Home;
 use crate::http::Http;
 use crate::node::Nodes;
+use crate::page::Page;
 use crate::sandbox::Sandboxes;
 use crate::store::Store;
 use crate::suspension::Suspension;
@@ -50,6 +51,7 @@ pub(crate) struct Gateway {
     /// Answers that have not been written yet.
     pub unanswered: TaskTracker,
     pub http: Http,
+    pub page: Page,
     pub tokens: Tokens,
     pub turns: Turns,
     last_connection: AtomicU64,
@@ -99,6 +101,7 @@ impl Gateway {
                 connections: watch::Sender::new(0),
                 unanswered: TaskTracker::new(),
                 http: Http::default(),
+                page: Page::default(),
                 tokens: Tokens::default(),
                 turns: Turns::default(),
                 last_connection: AtomicU64::new(0),

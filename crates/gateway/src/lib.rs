@@ -18,6 +18,7 @@ pub mod link;
 mod log;
 pub mod mcp;
 pub mod node;
+mod page;
 mod restart;
 mod sandbox;
 mod serve;

@@ -22,7 +22,7 @@ use crate::link::report;
 pub(crate) const UNKNOWN_TOKEN: &str = "This token is wrong or has been revoked. `meanwhile token create` makes one.";
 
 /// A token has 256 random bits, so a fast hash is as good as a slow one.
-type Hash = [u8; 32];
+pub(crate) type Hash = [u8; 32];
 
 type Table = Arc<Mutex<HashMap<Hash, Arc<Token>>>>;
 
@@ -145,7 +145,7 @@ impl Gateway {
     }
 }
 
-fn hash(secret: &str) -> Hash {
+pub(crate) fn hash(secret: &str) -> Hash {
     Sha256::digest(secret).into()
 }
 

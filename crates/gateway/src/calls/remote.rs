@@ -170,7 +170,7 @@ impl Gateway {
     }
 
     /// The summaries of these sessions, in their order, from wherever they are.
-    pub(super) async fn summaries(&self, ids: &[String]) -> Vec<Details> {
+    pub(crate) async fn summaries(&self, ids: &[String]) -> Vec<Details> {
         let mut by_worker: Vec<(Arc<Worker>, Vec<String>)> = Vec::new();
         for id in ids {
             let Some(worker) = self.directory.lock().get(id).and_then(|entry| entry.worker.clone()) else { continue };

@@ -79,7 +79,7 @@ impl IntoResponse for Failure {
 }
 
 /// The text of a header, unless it is absent or empty.
-pub(super) fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>, Failure> {
+pub(crate) fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>, Failure> {
     let mut values = headers.get_all(name).iter();
     let Some(value) = values.next() else { return Ok(None) };
     if values.next().is_some() {
@@ -119,7 +119,7 @@ pub(super) async fn read_body(body: Body) -> Result<Vec<u8>, Failure> {
 }
 
 /// The body as JSON, whatever its `Content-Type`: `curl -d` calls it a form. An empty one is `null`.
-pub(super) async fn read_json(body: Body) -> Result<Value, Failure> {
+pub(crate) async fn read_json(body: Body) -> Result<Value, Failure> {
     let bytes = read_body(body).await?;
     match bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii_end() {
         [] => Ok(Value::Null),

@@ -27,9 +27,9 @@ use axum::routing::{any, get, post};
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 
-use self::connection::Peer;
 pub(crate) use self::connection::serve_socket;
-use self::failure::Failure;
+use self::connection::{Peer, Via};
+pub(crate) use self::failure::{Failure, header_text, read_json};
 pub(crate) use self::tcp::Address;
 pub(crate) use self::visitor::Visitor;
 
@@ -68,6 +68,9 @@ pub(crate) struct Http {
 }
 
 async fn answer(peer: Arc<Peer>, request: Request) -> Response {
+    if matches!(&peer.via, Via::Tcp(address) if address.is_page) {
+        return crate::page::answer(&peer.gateway, site::check(&peer, request.headers()), request).await;
+    }
     let response = route(&peer, request).await.into_response();
     peer.gateway.http.responses.count(response.status());
     response

@@ -1,7 +1,7 @@
 //! The TCP listener. It is on loopback unless the configuration allows more.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
 use meanwhile_engine::Refusal;
@@ -18,6 +18,8 @@ pub(crate) struct Address {
     /// Its host, as the operator wrote it.
     pub(super) name: String,
     pub(super) allow_remote: bool,
+    /// Whether it serves the page, and not the API.
+    pub(super) is_page: bool,
     resolved: Vec<SocketAddr>,
 }
 
@@ -34,7 +36,14 @@ impl Address {
                  gateway.allowRemote to true and put a TLS proxy in front."
             )));
         }
-        Ok(Some(Self { given: given.into(), name: name.into(), allow_remote, resolved }))
+        Ok(Some(Self { given: given.into(), name: name.into(), allow_remote, is_page: false, resolved }))
+    }
+
+    /// The page's, which is always on loopback.
+    pub fn of_page(port: u16) -> Self {
+        let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+        let (given, name) = (address.to_string(), address.ip().to_string());
+        Self { given, name, allow_remote: false, is_page: true, resolved: vec![address] }
     }
 
     /// Refuses it if another program has it. The port that this gateway `holds` is one that it will give up.
@@ -45,19 +54,26 @@ impl Address {
         TcpListener::bind(self.resolved.as_slice()).await.map(drop).map_err(unusable(&self.given))
     }
 
-    /// Binds it, and serves there until the gateway has stopped, so that a supervisor can see it stopping.
+    /// Serves it as the address of the gateway's API.
     pub async fn listen(self, gateway: Arc<Gateway>) -> Result<(), Refusal> {
-        let listener = TcpListener::bind(self.resolved.as_slice()).await.map_err(unusable(&self.given))?;
-        let bound = listener.local_addr().map_err(unusable(&self.given))?;
+        let given = self.given.clone();
+        let bound = self.serve(gateway.clone()).await.map_err(unusable(&given))?;
         gateway.http.address.get_or_init(|| bound);
         tracing::info!("listening on http://{bound}");
+        Ok(())
+    }
+
+    /// Binds it, and serves there until the gateway has stopped, so that a supervisor can see it stopping.
+    pub async fn serve(self, gateway: Arc<Gateway>) -> io::Result<SocketAddr> {
+        let listener = TcpListener::bind(self.resolved.as_slice()).await?;
+        let bound = listener.local_addr()?;
         tokio::spawn(async move {
             tokio::select! {
                 () = accept(&gateway, listener, Arc::new(self)) => {}
                 _ = gateway.stopped() => {}
             }
         });
-        Ok(())
+        Ok(bound)
     }
 }
 

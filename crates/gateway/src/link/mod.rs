@@ -81,6 +81,11 @@ pub enum Op {
         /// How many at most.
         limit: usize,
     },
+    /// Serves the page, and makes a link to it.
+    Page {
+        /// Its port, if not any free one.
+        port: Option<u16>,
+    },
     /// Manages bearer tokens.
     Token(TokenOp),
     /// Manages nodes and environments.

@@ -172,6 +172,9 @@ async fn last_reply(gateway: Arc<Gateway>, peer: &Peer, op: Op, responder: &Resp
         (Op::Onlook(request), Ok(client)) => gateway.onlook(client, *request).await,
         (Op::Doctor, Ok(client)) => gateway.doctor(client).await.unwrap_or_else(Reply::from),
         (Op::Nodes(op), Ok(client)) => gateway.manage_nodes(client, op).await.unwrap_or_else(Reply::from),
+        (Op::Page { port }, Ok(client)) => {
+            gateway.link_to_page(client, peer.access.clone(), port).await.unwrap_or_else(Reply::from)
+        }
         (Op::Token(op), Ok(client)) => gateway.manage_tokens(client, op).await.unwrap_or_else(Reply::from),
         (Op::Events { follow }, Ok(client)) => {
             tokio::select! {

@@ -1,0 +1,103 @@
+// What is shown as a table: a session's processes, and the tasks, jobs and nodes.
+
+/** @import { Details, Job, Process, Task } from "./types.d.ts" */
+
+import { badge, make, notice } from "./dom.js";
+import { ask } from "./gateway.js";
+import { plain, shortAgent, span } from "./words.js";
+
+/** More would be a fork storm, and no easier to read. */
+const MAX_PROCESSES = 500;
+
+/** @type {Record<string, string | undefined>} */
+const TONES = { running: "live", succeeded: "good", cancelled: "quiet" };
+
+/** @param {string} [text] */
+const code = (text) => make("code", "", plain(text));
+
+/** @param {Parameters<typeof notice>} words */
+const empty = (...words) => [make("div", "empty", ...notice(...words))];
+
+/**
+ * @param {string[]} headings
+ * @param {(Node | string)[][]} rows
+ */
+function table(headings, rows) {
+  const head = make("tr", "", ...headings.map((heading) => make("th", "", heading)));
+  const body = rows.map((cells) => make("tr", "", ...cells.map((cell) => make("td", "", cell))));
+  return make("table", "", make("thead", "", head), make("tbody", "", ...body));
+}
+
+/** @param {Details} session */
+export function drawProcesses({ processes: all = [], ports = [], host }) {
+  if (all.length === 0) return empty("No processes", "Nothing runs in this session now.");
+  const processes = all.slice(0, MAX_PROCESSES);
+  /** @type {(process: Process, depth: number) => (Node | string)[][]} */
+  const branch = ({ pid, command, state, cpuMs, rssBytes }, depth) => {
+    const name = make("span", depth ? "child" : "", code(command));
+    name.style.setProperty("--depth", String(depth));
+    const row = [name, String(pid), state, `${(cpuMs / 1000).toFixed(1)}s`, `${(rssBytes / 2 ** 20).toFixed(1)} MiB`];
+    return [row, ...processes.filter(({ parent }) => parent === pid).flatMap((child) => branch(child, depth + 1))];
+  };
+  const roots = processes.filter(({ parent }) => !processes.some(({ pid }) => pid === parent));
+  const rows = roots.flatMap((root) => branch(root, 0));
+  // Only the gateway's own loopback is the browser's too.
+  const links = ports.map((port) =>
+    host === "gateway"
+      ? Object.assign(make("a", "badge live", String(port)), { href: `http://localhost:${port}/`, target: "_blank" })
+      : badge({ words: String(port), tone: "live" }),
+  );
+  return [
+    make("p", "note", ports.length > 0 ? "Listens on " : "Listens on no port.", ...links),
+    table(["Command", "PID", "State", "CPU", "Memory"], rows),
+    ...(all.length > processes.length ? [make("p", "note", `And ${all.length - processes.length} more.`)] : []),
+  ];
+}
+
+/** @param {Task} task */
+function taskRow({ sessionId, agent, name, state, node, host, startedAt, endedAt, exitCode, exitSignal }) {
+  const cause = state === "failed" ? ` · ${exitSignal ?? exitCode}` : "";
+  const words = state.replace("_", " ").replace(/^./, (first) => first.toUpperCase()) + cause;
+  const ran = state === "lost" ? "" : span((endedAt ?? Date.now()) - startedAt);
+  const started = new Date(startedAt).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  const standing = badge({ words, tone: TONES[state] ?? "bad" });
+  return [code(name), standing, sessionId, shortAgent(agent), plain(node ?? host), started, ran];
+}
+
+/** @param {Job} job */
+function jobRow({ jobId, name, agent, everyMs, expr, tz, nextRunAt, command, text }) {
+  const schedule = expr ? code(`${expr} ${tz ?? ""}`) : everyMs ? `every ${span(everyMs)}` : "once";
+  const next = nextRunAt > Date.now() ? `in ${span(nextRunAt - Date.now())}` : "due";
+  return [plain(name ?? jobId), next, schedule, shortAgent(agent), command ? code(command) : make("q", "", plain(text))];
+}
+
+/** @type {Record<string, (() => Promise<HTMLElement[]>) | undefined>} */
+export const RECORDS = {
+  async tasks() {
+    const { tasks, truncated } = await ask("tasks");
+    if (tasks.length === 0) return empty("No tasks", "Commands that go to the background are listed here for 7 days.");
+    const note = truncated ? `The newest ${tasks.length} tasks.` : "Background work of the last 7 days.";
+    const headings = ["Program", "State", "Session", "Agent", "Where", "Started", "Ran"];
+    return [make("p", "note", note), table(headings, tasks.map(taskRow))];
+  },
+  async jobs() {
+    const { jobs, total } = await ask("jobs");
+    if (total === 0) return empty("No scheduled jobs", "An agent adds reminders and commands for later with its cron tool.");
+    const note = total > jobs.length ? `The ${jobs.length} soonest of ${total} jobs.` : "Scheduled jobs, soonest first.";
+    return [make("p", "note", note), table(["Job", "Next", "Schedule", "Agent", "Does"], jobs.map(jobRow))];
+  },
+  async nodes() {
+    const { nodes } = await ask("nodes");
+    if (nodes.length === 0) {
+      return empty("No nodes", "Pair another machine, and agents can run commands on it.", "meanwhile node add NAME --ssh HOST");
+    }
+    const rows = nodes.map(({ name, connected, slotsUsed, capacity, through, problem }) => [
+      plain(name),
+      badge(connected ? { words: "Connected", tone: "good" } : { words: "Not connected", tone: "bad" }),
+      `${slotsUsed} of ${capacity}`,
+      code(through),
+      make("span", "", connected ? "" : plain(problem ?? "connecting")),
+    ]);
+    return [make("p", "note", "Other machines that run commands."), table(["Node", "State", "Slots", "Through", ""], rows)];
+  },
+};
