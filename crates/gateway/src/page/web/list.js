@@ -68,7 +68,9 @@ function draw() {
  * @param {Details[]} all
  */
 export function showSessions(all) {
-  sessions = all.toSorted((one, other) => groupOf(one) - groupOf(other) || (other.startedAt ?? 0) - (one.startedAt ?? 0));
+  sessions = all.toSorted(
+    (one, other) => groupOf(one) - groupOf(other) || (other.startedAt ?? 0) - (one.startedAt ?? 0),
+  );
   const ids = new Set(all.map((session) => session.sessionId));
   for (const id of rows.keys()) if (!ids.has(id)) rows.delete(id);
   draw();

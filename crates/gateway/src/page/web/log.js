@@ -24,7 +24,11 @@ const isReading = () => pane.scrollHeight - pane.scrollTop - pane.clientHeight >
 /** @param {string} source */
 function draw(source) {
   const floor = Math.max(0, source.length - pages * PAGE.chars);
-  const shown = source.slice(floor).split("\n").slice(-pages * PAGE.lines).join("\n");
+  const shown = source
+    .slice(floor)
+    .split("\n")
+    .slice(-pages * PAGE.lines)
+    .join("\n");
   setText(lines, shown);
   earlier.hidden = shown.length === source.length;
   drawnText = source;

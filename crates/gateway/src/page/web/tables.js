@@ -68,7 +68,13 @@ function taskRow({ sessionId, agent, name, state, node, host, startedAt, endedAt
 function jobRow({ jobId, name, agent, everyMs, expr, tz, nextRunAt, command, text }) {
   const schedule = expr ? code(`${expr} ${tz ?? ""}`) : everyMs ? `every ${span(everyMs)}` : "once";
   const next = nextRunAt > Date.now() ? `in ${span(nextRunAt - Date.now())}` : "due";
-  return [plain(name ?? jobId), next, schedule, shortAgent(agent), command ? code(command) : make("q", "", plain(text))];
+  return [
+    plain(name ?? jobId),
+    next,
+    schedule,
+    shortAgent(agent),
+    command ? code(command) : make("q", "", plain(text)),
+  ];
 }
 
 /** @type {Record<string, (() => Promise<HTMLElement[]>) | undefined>} */
@@ -82,14 +88,20 @@ export const RECORDS = {
   },
   async jobs() {
     const { jobs, total } = await ask("jobs");
-    if (total === 0) return empty("No scheduled jobs", "An agent adds reminders and commands for later with its cron tool.");
-    const note = total > jobs.length ? `The ${jobs.length} soonest of ${total} jobs.` : "Scheduled jobs, soonest first.";
+    if (total === 0)
+      return empty("No scheduled jobs", "An agent adds reminders and commands for later with its cron tool.");
+    const note =
+      total > jobs.length ? `The ${jobs.length} soonest of ${total} jobs.` : "Scheduled jobs, soonest first.";
     return [make("p", "note", note), table(["Job", "Next", "Schedule", "Agent", "Does"], jobs.map(jobRow))];
   },
   async nodes() {
     const { nodes } = await ask("nodes");
     if (nodes.length === 0) {
-      return empty("No nodes", "Pair another machine, and agents can run commands on it.", "meanwhile node add NAME --ssh HOST");
+      return empty(
+        "No nodes",
+        "Pair another machine, and agents can run commands on it.",
+        "meanwhile node add NAME --ssh HOST",
+      );
     }
     const rows = nodes.map(({ name, connected, slotsUsed, capacity, through, problem }) => [
       plain(name),
@@ -98,6 +110,9 @@ export const RECORDS = {
       code(through),
       make("span", "", connected ? "" : plain(problem ?? "connecting")),
     ]);
-    return [make("p", "note", "Other machines that run commands."), table(["Node", "State", "Slots", "Through", ""], rows)];
+    return [
+      make("p", "note", "Other machines that run commands."),
+      table(["Node", "State", "Slots", "Through", ""], rows),
+    ];
   },
 };

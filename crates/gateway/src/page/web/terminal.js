@@ -59,6 +59,12 @@ export function clearTerminal() {
 export function fittingSize() {
   const style = getComputedStyle(screen);
   const margin = 2 * Number.parseFloat(style.marginLeft);
-  const [width, height] = [screen.clientWidth / Number(style.getPropertyValue("--cols")), rows.clientHeight / drawn.length];
-  return { cols: Math.floor((pane.clientWidth - margin) / width), rows: Math.floor((pane.clientHeight - margin) / height) };
+  const [width, height] = [
+    screen.clientWidth / Number(style.getPropertyValue("--cols")),
+    rows.clientHeight / drawn.length,
+  ];
+  return {
+    cols: Math.floor((pane.clientWidth - margin) / width),
+    rows: Math.floor((pane.clientHeight - margin) / height),
+  };
 }
