@@ -29,14 +29,14 @@ class Browser(Server):
         self.command("", method="DELETE")
         super().__exit__()
 
-    def command(self, path: str, method: str = "POST", **fields: object) -> Any:
+    def command(self, path: str, method: str = "POST", **fields: object) -> Any:  # noqa: ANN401 (any JSON)
         self._driver.request(method, self._path + path, json.dumps(fields) if method == "POST" else None)
         response = self._driver.getresponse()
         value = json.load(response)["value"]
         assert response.status == 200, value
         return value
 
-    def evaluate(self, script: str) -> Any:
+    def evaluate(self, script: str) -> Any:  # noqa: ANN401 (any JSON)
         """Runs the body of an async function, which has `find(selector)`, `frame()` and `until(holds)`."""
         helpers = """const find = (selector) => document.querySelector(selector);
             const frame = () => new Promise(requestAnimationFrame);

@@ -11,6 +11,7 @@ import api
 import attach
 import core
 import cron
+import page
 import sandbox
 import waits
 import wakes
@@ -24,6 +25,7 @@ TOPICS: dict[str, Callable[[], Iterator[Row]]] = {
     "http": api.rows,
     "attach": attach.rows,
     "sandbox": sandbox.rows,
+    "page": page.rows,
 }
 
 

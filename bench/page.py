@@ -43,7 +43,9 @@ return gaps;"""
 
 
 def link(server: Meanwhile) -> str:
-    return subprocess.check_output([server.binary, "ui", "--no-open"], env=server.env, stderr=subprocess.DEVNULL).decode()
+    return subprocess.check_output(
+        [server.binary, "ui", "--no-open"], env=server.env, stderr=subprocess.DEVNULL
+    ).decode()
 
 
 def choose(browser: Browser, session: str, shows: str, text: str) -> float:

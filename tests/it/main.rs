@@ -24,6 +24,7 @@ mod http;
 mod manual;
 mod mcp;
 mod ownership;
+mod page;
 mod policy;
 mod pushing;
 mod restart;

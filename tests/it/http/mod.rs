@@ -5,6 +5,7 @@ mod client;
 mod events;
 mod guards;
 mod mcp;
+mod page;
 mod peers;
 mod service;
 mod tokens;

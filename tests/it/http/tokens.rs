@@ -80,7 +80,7 @@ fn revoking_a_token_ends_its_calls_and_streams() {
     http.run("true").refused(401, &["revoked"]);
 }
 
-fn confined(service: &Service, token: &str, program: &str, arguments: &[&str]) -> Command {
+pub(super) fn confined(service: &Service, token: &str, program: &str, arguments: &[&str]) -> Command {
     let mut command = service.program("unshare");
     command.args(["--map-current-user", "--net", program]).args(arguments).env("MEANWHILE_TOKEN", token);
     command

@@ -1,6 +1,6 @@
 // Calls to the gateway. The token lives in this module and nowhere else.
 
-/** @import { Answers } from "./types.d.ts" */
+/** @import { Answers } from "./types.js" */
 
 /** The gateway said no. Any other error means that it was not reached. */
 export class Refusal extends Error {}

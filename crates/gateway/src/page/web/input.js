@@ -1,6 +1,6 @@
 // What a person sends to a session: keys in its terminal, or a line. It all goes in order, one call at a time.
 
-/** @import { Details } from "./types.d.ts" */
+/** @import { Details } from "./types.js" */
 
 import { buttonsOf, field, holdsSelection, make, part, setChildren } from "./dom.js";
 import { ask, explain } from "./gateway.js";
@@ -21,6 +21,7 @@ const queue = [];
 let isSending = false;
 
 let sessionId = "";
+let wantsSecret = false;
 /** @type {number[]} */
 let modes = [];
 
@@ -65,17 +66,21 @@ function press(event) {
   type(bytes);
 }
 
+/** A password that has been begun stays hidden, even if its prompt goes away. */
+function mask() {
+  const kind = wantsSecret || (line.type === "password" && line.value) ? "password" : "text";
+  if (line.type !== kind) line.type = keys.type = kind;
+}
+
 /**
  * Fits the controls to how the session stands.
  * @param {Details} session
  * @param {boolean} hasTerminal
  */
 export function showInput(session, hasTerminal) {
-  const kind = session.secret ? "password" : "text";
-  // Half a password must not come to light, nor go to whatever reads next.
-  if (session.sessionId !== sessionId || (line.type === "password" && !session.secret)) line.value = "";
-  if (line.type !== kind) line.type = keys.type = kind;
-  sessionId = session.sessionId;
+  if (session.sessionId !== sessionId) line.value = "";
+  [sessionId, wantsSecret] = [session.sessionId, Boolean(session.secret)];
+  mask();
   if (session.view?.cols) modes = session.view.modes;
 
   const [isOpen, isNeedy] = [Boolean(session.stdinWritable), needsInput(session)];
@@ -86,7 +91,7 @@ export function showInput(session, hasTerminal) {
   part("fit").hidden = part("leave").hidden = part("terminal").hidden;
 
   const prompt = plain(session.prompt).trim();
-  const asked = isNeedy ? [make("b", "", prompt || "It waits for input.")] : [];
+  const asked = [isNeedy ? make("b", "", prompt || "It waits for input.") : make("span", "", "Input")];
   if (session.secret) asked.push(make("span", "", "What you type is hidden, and goes to the program alone."));
   setChildren(part("asked"), asked);
   line.placeholder = session.secret ? "Password" : isOpen ? "Type a line, then Enter" : "This command takes no input";
@@ -120,10 +125,13 @@ part("terminal").addEventListener("click", () => holdsSelection(part("rows")) ||
 part("answer").addEventListener("submit", (event) => {
   event.preventDefault();
   // A password goes as keys, which are never put back in the field.
-  if (line.type === "password") type(`${line.value}\r`);
+  if (wantsSecret) type(`${line.value}\r`);
+  else if (line.type === "password") complain("It no longer asks for a password, so yours was not sent.");
   else void send({ action: "submit", data: line.value });
   line.value = "";
+  mask();
 });
+line.addEventListener("input", mask);
 
 // The focus stays where it is, and with it a phone's keyboard.
 part("keypad").addEventListener("mousedown", (event) => event.preventDefault());

@@ -21,12 +21,12 @@ export function encode(event, applicationCursor) {
   const { key, shiftKey, altKey, ctrlKey } = event;
   if (event.metaKey || event.getModifierState("AltGraph") || (shiftKey && key === "Insert")) return undefined;
   const modifiers = 1 + Number(shiftKey) + 2 * Number(altKey) + 4 * Number(ctrlKey);
-  const [escape, letter] = [altKey ? "\x1b" : "", CURSOR[key] ?? KEYPAD[key]];
-  if (FIXED[key]) return escape + FIXED[key];
+  const [prefix, letter] = [altKey ? "\x1b" : "", CURSOR[key] ?? KEYPAD[key]];
+  if (FIXED[key]) return prefix + FIXED[key];
   if (letter && modifiers > 1) return `\x1b[1;${modifiers}${letter}`;
   if (letter) return (applicationCursor || KEYPAD[key] ? "\x1bO" : "\x1b[") + letter;
   if (NUMBERED[key]) return `\x1b[${NUMBERED[key]}${modifiers > 1 ? `;${modifiers}` : ""}~`;
-  if (!ctrlKey) return altKey && ALT_IS_META && key.length === 1 ? escape + key : undefined;
+  if (!ctrlKey) return altKey && ALT_IS_META && key.length === 1 ? prefix + key : undefined;
   const isControl = /^[a-z]$/i.test(key) ? !shiftKey && key.toLowerCase() !== "v" : /^[ @[\\\]^_]$/.test(key);
-  return isControl ? escape + String.fromCharCode(key.charCodeAt(0) & 0x1f) : undefined;
+  return isControl ? prefix + String.fromCharCode(key.charCodeAt(0) & 0x1f) : undefined;
 }

@@ -1,6 +1,6 @@
 // The list of sessions. Rows are kept and only changed, so that hundreds cost little.
 
-/** @import { Details } from "./types.d.ts" */
+/** @import { Details } from "./types.js" */
 
 import { field, make, part, setText } from "./dom.js";
 import { isLive, needsInput, plain, shortAgent, span, standing } from "./words.js";

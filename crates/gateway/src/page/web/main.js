@@ -1,6 +1,6 @@
 // The page: trades its link for a token, then keeps the list of sessions and the chosen place fresh.
 
-/** @import { Details } from "./types.d.ts" */
+/** @import { Details } from "./types.js" */
 
 import { buttonsOf, holdsSelection, make, notice, part, setChildren, setText } from "./dom.js";
 import { ask, enter, explain, pause, REFRESH_MS, Refusal, Shut } from "./gateway.js";
@@ -53,7 +53,7 @@ async function refreshSessions() {
   document.title = needy > 0 ? `(${needy}) meanwhile` : "meanwhile";
   part("sessions").classList.toggle("none", sessions.length === 0);
   const advice = "When an agent runs a command, it appears here, and you can watch it and step in. Try one yourself:";
-  const example = `meanwhile exec --background --pty 'read -p "Name? " n; echo "Hello, $n"'`;
+  const example = "meanwhile exec --background --pty sh";
   const words = sessions.length > 0 ? notice("Choose a session", "") : notice("Nothing is running", advice, example);
   setChildren(part("nothing"), words);
 }

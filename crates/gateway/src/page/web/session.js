@@ -1,6 +1,6 @@
 // The chosen session. It asks for one frame at a time, so a flood is seen at the pace that the page can draw.
 
-/** @import { Details, View } from "./types.d.ts" */
+/** @import { Details, View } from "./types.js" */
 
 import { badge, buttonsOf, field, holdsSelection, make, part, setChildren, setText } from "./dom.js";
 import { ask, explain, pause, REFRESH_MS, repeat } from "./gateway.js";
@@ -46,6 +46,7 @@ export function updateSession(session) {
   const facts = [sessionId, shortAgent(agent), place, plain(cwd)].filter(Boolean);
   setText(part("name"), plain(session.name));
   setText(part("command"), plain(session.command));
+  part("command").hidden = session.command === session.name;
   if (!holdsSelection(part("facts"))) setText(part("facts"), [...facts, time].join(" · "));
   if (!hasFrames) showStanding(session);
 }

@@ -1,6 +1,6 @@
 // What is shown as a table: a session's processes, and the tasks, jobs and nodes.
 
-/** @import { Details, Job, Process, Task } from "./types.d.ts" */
+/** @import { Details, Job, Process, Task } from "./types.js" */
 
 import { badge, make, notice } from "./dom.js";
 import { ask } from "./gateway.js";

@@ -1,6 +1,6 @@
 // Draws the frames of a terminal. The gateway has already run its escapes, so a frame is text and styles alone.
 
-/** @import { Span, View } from "./types.d.ts" */
+/** @import { Span, View } from "./types.js" */
 
 import { make, part } from "./dom.js";
 

@@ -1,6 +1,6 @@
 // How facts are put into words.
 
-/** @import { Details } from "./types.d.ts" */
+/** @import { Details } from "./types.js" */
 
 /**
  * Others' text, with the characters that would hide or reorder it spelled out.

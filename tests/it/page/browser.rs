@@ -1,0 +1,96 @@
+//! Headless Chromium, driven through chromedriver.
+
+use serde_json::{Value, json};
+use ureq::Agent;
+
+use crate::support::{Home, LONG_PATIENCE, Program, wait_for, wait_until};
+
+// WebDriver's names for keys. A modifier is held until `RELEASE`.
+pub const RELEASE: char = '\u{e000}';
+pub const BACKSPACE: char = '\u{e003}';
+pub const TAB: char = '\u{e004}';
+pub const ENTER: char = '\u{e007}';
+pub const SHIFT: char = '\u{e008}';
+pub const CTRL: char = '\u{e009}';
+pub const UP: char = '\u{e013}';
+
+pub struct Browser {
+    http: Agent,
+    url: String,
+    _driver: Program,
+    _home: Home,
+}
+
+impl Browser {
+    pub fn start() -> Self {
+        let home = Home::new();
+        let driver = Program::spawn(home.program("chromedriver").arg("--port=0").env("TMPDIR", home.work.path()));
+        let port: u16 = wait_for("chromedriver", || {
+            driver.stdout().split_once("successfully on port ")?.1.split_once('.')?.0.parse().ok()
+        });
+        let config = Agent::config_builder().proxy(None).http_status_as_error(false);
+        let http = config.timeout_global(Some(LONG_PATIENCE)).build().into();
+        let mut browser = Self { http, url: format!("http://127.0.0.1:{port}/session"), _driver: driver, _home: home };
+        let mut args = vec!["--headless", "--disable-gpu", "--disable-component-update", "--window-size=1200,800"];
+        args.extend(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
+        let session =
+            browser.post("", json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"args": args}}}}));
+        browser.url += &format!("/{}", session["sessionId"].as_str().unwrap());
+        browser
+    }
+
+    #[track_caller]
+    pub fn post(&self, path: &str, body: Value) -> Value {
+        let mut response = self.http.post(format!("{}{path}", self.url)).send(body.to_string()).unwrap();
+        let text = response.body_mut().read_to_string().unwrap();
+        assert!(response.status().is_success(), "{path} {body}: {text}");
+        serde_json::from_str::<Value>(&text).unwrap()["value"].take()
+    }
+
+    pub fn visit(&self, url: &str) {
+        self.post("/url", json!({"url": url}));
+    }
+
+    #[track_caller]
+    pub fn evaluate(&self, expression: &str) -> Value {
+        self.post("/execute/sync", json!({"script": format!("return {expression}"), "args": []}))
+    }
+
+    /// The element, if it can be seen.
+    fn visible(selector: &str) -> String {
+        format!("[...document.querySelectorAll({selector:?})].find((element) => element.checkVisibility())")
+    }
+
+    /// Waits until the element can be seen with this text in it.
+    #[track_caller]
+    pub fn sees(&self, selector: &str, text: &str) {
+        wait_until(&format!("{text:?} in {selector}"), || {
+            let shown = self.evaluate(&format!("{}?.textContent", Self::visible(selector)));
+            shown.as_str().is_some_and(|shown| shown.contains(text))
+        });
+    }
+
+    #[track_caller]
+    fn act(&self, selector: &str, action: &str, body: Value) {
+        let element =
+            wait_for(selector, || self.evaluate(&Self::visible(selector)).as_object()?.values().next().cloned());
+        self.post(&format!("/element/{}/{action}", element.as_str().unwrap()), body);
+    }
+
+    #[track_caller]
+    pub fn click(&self, selector: &str) {
+        self.act(selector, "click", json!({}));
+    }
+
+    /// Waits until the element has the focus, and types there.
+    #[track_caller]
+    pub fn press(&self, selector: &str, keys: &str) {
+        self.act(&format!("{selector}:focus"), "value", json!({"text": keys}));
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        let _ = self.http.delete(&self.url).call();
+    }
+}

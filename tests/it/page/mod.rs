@@ -1,0 +1,163 @@
+//! The page in a real browser. One browser serves all the scenes, since starting it is most of their time.
+
+mod browser;
+
+use std::fs;
+
+use serde_json::json;
+
+use self::browser::{BACKSPACE, Browser, CTRL, ENTER, RELEASE, SHIFT, TAB, UP};
+use crate::support::{Gateway, Mcp, wait_until};
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn a_person_watches_and_steps_in() {
+    let (gateway, browser) = (Gateway::start(), Browser::start());
+    let agent = gateway.mcp("builder");
+    let link = || gateway.cli(&["ui"]).exits(0).stdout.trim().to_owned();
+    let first = link();
+    browser.visit(&first);
+    browser.sees("#nothing", "Nothing is running");
+
+    answers_searches_and_stops(&browser, &agent);
+    sends_keys_in_order(&browser, &agent);
+    feeds_a_pipe(&browser, &agent);
+    keeps_a_password(&browser, &agent, &gateway);
+    withholds_a_late_password(&browser, &agent);
+    shows_markup_as_text(&browser, &gateway);
+
+    // The browser also logs each refusal, as of a session that was removed while it was shown.
+    let console = browser.post("/se/log", json!({"type": "browser"}));
+    assert_eq!(console.as_array().unwrap().iter().find(|entry| entry["source"] != "network"), None);
+    let kept = browser.evaluate("[document.cookie, location.hash, localStorage.length, sessionStorage.length]");
+    assert_eq!(kept, json!(["", "", 0, 0]));
+    browser.post("/refresh", json!({}));
+    browser.sees("#shut", "needs a new link");
+    browser.visit(&first);
+    browser.sees("#shut", "used or expired");
+    browser.visit(&link());
+    browser.sees("#list", "Finished");
+    gateway.cli(&["stop"]).exits(0);
+    browser.sees("#offline", "meanwhile ui");
+}
+
+#[track_caller]
+fn choose(browser: &Browser, id: &str) {
+    browser.click(&format!("#row-{id}"));
+    browser.sees("#facts", id);
+}
+
+fn answers_searches_and_stops(browser: &Browser, agent: &Mcp) {
+    let id = agent.terminal(r#"seq 500; read -p 'Name? ' name; printf '\e[31mhello %s\e[m\n' "$name"; sleep 600; :"#);
+    let newer = agent.background("sleep 600");
+    browser.sees(&format!("#row-{newer}"), "builder");
+    browser.sees(".row", "Name?");
+    choose(browser, &id);
+    browser.press("#keys", &format!("Adx{BACKSPACE}a{ENTER}"));
+    browser.sees("#rows [style*=ansi-1]", "hello Ada");
+
+    browser.click("#search");
+    browser.press("#search", "49");
+    browser.sees("#found", "15 lines match");
+    browser.click("#found summary");
+    browser.sees("#found pre", "48\n49\n50");
+    browser.click("[value=processes]");
+    browser.sees("#processes .child", "sleep 600");
+
+    browser.click("#stop");
+    browser.click("#really");
+    browser.sees("#standing", "Stopped");
+    let polled = agent.finish(&id).has(json!({"status": "killed"}));
+    assert!(polled.output().starts_with("1\n2\n") && polled.output().ends_with("hello Ada\n"), "{polled}");
+    agent.act("remove", &newer).ok();
+}
+
+fn sends_keys_in_order(browser: &Browser, agent: &Mcp) {
+    let id = agent.terminal(r"stty raw -echo; printf '\e[?1h\e[?2004hready\r\n'; cat -vT");
+    choose(browser, &id);
+    browser.sees("#rows", "ready");
+    let text = "the quick brown fox jumps over the lazy dog";
+    browser.press("#keys", &format!("{text}{UP}{TAB}{CTRL}a{RELEASE}"));
+    // A real paste, of what the line's field holds.
+    browser.click("#line");
+    browser.press("#line", &format!("pasted{CTRL}ax{RELEASE}"));
+    browser.click("#terminal");
+    browser.press("#keys", &format!("{CTRL}v{RELEASE}!{SHIFT}{TAB}"));
+    browser.sees("#rows", &format!("{text}^[OA^I^A^[[200~pasted^[[201~!"));
+    browser.sees("#list:focus", &id);
+    agent.act("remove", &id).ok();
+}
+
+fn feeds_a_pipe(browser: &Browser, agent: &Mcp) {
+    let id = agent.background(r"printf 10%%; read -r line; printf '\rgot %s\n' $line; cat");
+    choose(browser, &id);
+    browser.sees("#lines", "10%");
+    browser.press("#line", &format!("this{ENTER}"));
+    browser.sees("#lines", "got this");
+    browser.click("#end");
+    browser.sees("#standing", "Done");
+    assert_eq!(browser.evaluate("document.querySelector('#lines').textContent"), "got this\n");
+}
+
+fn keeps_a_password(browser: &Browser, agent: &Mcp, gateway: &Gateway) {
+    const PASSWORD: &str = "correct-horse";
+    let events = gateway.follow("builder");
+    let id =
+        agent.terminal(r#"read -sp 'Password: ' one; read -sp 'Again: ' two; [ $one = $two ] && echo "${#one} long""#);
+    browser.sees(&format!("#row-{id}"), "Needs a password");
+    choose(browser, &id);
+    browser.press("#line[type=password]", &format!("{PASSWORD}{ENTER}"));
+    browser.sees("#asked", "Again:");
+    browser.click("#terminal");
+    browser.press("#keys", &format!("{PASSWORD}{ENTER}"));
+    browser.sees("#rows", "13 long");
+    wait_until("the exit's event", || events.stdout().contains("13 long"));
+
+    let results = [agent.finish(&id), agent.act("log", &id), agent.act("screen", &id), agent.list()];
+    let mut seen: Vec<_> = results.iter().map(|result| format!("{}{}", result.text, result.details)).collect();
+    seen.extend([events.stdout(), gateway.server.stderr(), browser.evaluate("document.body.outerHTML").to_string()]);
+    seen.extend(gateway.files().iter().map(|file| String::from_utf8_lossy(&fs::read(file).unwrap()).into()));
+    assert_eq!(seen.iter().find(|text| text.contains(PASSWORD)), None);
+}
+
+fn withholds_a_late_password(browser: &Browser, agent: &Mcp) {
+    let id = agent.terminal("read -sp 'Password: '; read -p 'Name? ' name; echo \"<$name>\"");
+    browser.sees(&format!("#row-{id}"), "Needs a password");
+    choose(browser, &id);
+    browser.press("#line[type=password]", "half");
+    agent.act("submit", &id).ok();
+    browser.sees("#asked", "Name?");
+    browser.press("#line[type=password]", &format!("way{ENTER}"));
+    browser.sees("#problem", "not sent");
+    browser.press("#line[type=text]", &format!("Ada{ENTER}"));
+    browser.sees("#rows", "<Ada>");
+}
+
+fn shows_markup_as_text(browser: &Browser, gateway: &Gateway) {
+    const MARKUP: &str = "<img src=x class=injected>";
+    let agent = gateway.mcp(MARKUP);
+    let command = format!(r"printf '\e]0;stolen\a\e]8;;javascript:x\a{MARKUP}\e]8;;\a'; read");
+    let title = format!("{MARKUP}\u{202e}\x1b[31m");
+    let id = agent.exec(json!({"command": command, "title": title, "pty": true, "background": true})).ok().id();
+    agent.begin("cron", json!({"action": "add", "at": "1d", "text": MARKUP})).reply().ok();
+    let stays_text = |selector| {
+        browser.sees(selector, MARKUP);
+        assert_eq!(browser.evaluate("document.querySelectorAll('.injected, a').length"), 0);
+    };
+    choose(browser, &id);
+    ["#name", "#command", "#facts", "#asked", "#rows", ".row b", ".row small", ".row code"]
+        .into_iter()
+        .for_each(stays_text);
+    assert_eq!(
+        browser.evaluate(r"/[\x1b\u202e]|stolen/.test(document.querySelector('#name').textContent + document.title)"),
+        false
+    );
+    for (button, pane) in
+        [("log", "#lines"), ("processes", "#processes"), ("tasks", "#records"), ("jobs", "#records q")]
+    {
+        browser.click(&format!("[value={button}]"));
+        stays_text(pane);
+    }
+    browser.click("[value=nodes]");
+    browser.sees("#records", "No nodes");
+}
