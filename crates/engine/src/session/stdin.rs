@@ -70,6 +70,14 @@ impl Stdin {
         self.writer.take().inspect(|writer| writer.abort());
     }
 
+    /// After a send that met a closed input, says how many of its bytes went. Its caller is told of the rest, so only
+    /// what was queued before it counts as undelivered.
+    fn take_back(&mut self, lost_before: usize, bytes: usize, marks: usize) -> usize {
+        let unsent = self.undelivered.saturating_sub(lost_before).min(bytes + marks);
+        self.undelivered -= unsent;
+        bytes.min(bytes + marks - unsent)
+    }
+
     /// Writes as much of the queue as fits, and says whether the program can still read.
     fn flush(&mut self) -> bool {
         let Some(input) = &self.input else { return false };
@@ -113,7 +121,7 @@ impl Stdin {
 }
 
 impl Session {
-    /// Sends the bytes whole or not at all, and returns how many of them were delivered at once.
+    /// Takes the bytes whole, unless the program closes its input meanwhile, and returns how many were delivered at once.
     pub fn send(self: &Arc<Self>, state: &mut State, bytes: &[u8], eof: bool) -> Result<usize, Refusal> {
         let stdin = &mut state.stdin;
         if !stdin.is_open() {
@@ -139,9 +147,17 @@ impl Session {
         stdin.ending = eof && mode.is_none();
         stdin.queue.extend(bytes);
         stdin.queue.extend(&marks);
+        let lost_before = stdin.undelivered;
         if !self.deliver(stdin) {
-            stdin.undelivered = stdin.undelivered.saturating_sub(bytes.len());
-            return Err(self.not_writable(stdin));
+            return Err(match stdin.take_back(lost_before, bytes.len(), marks.len()) {
+                0 => self.not_writable(stdin),
+                sent => Refusal::new(format!(
+                    "Only the first {sent} of {} bytes were sent: session {} then closed its stdin, and may not have \
+                     read them all. To send more, run the command again.",
+                    bytes.len(),
+                    self.facts.id
+                )),
+            });
         }
         let written = bytes.len().saturating_sub(stdin.queue.len().saturating_sub(marks.len()));
         self.note_activity(state);
@@ -193,5 +209,21 @@ impl Session {
             }
             tokio::task::yield_now().await;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_send_that_is_cut_off_counts_what_went_and_keeps_earlier_losses() {
+        // Of 10 bytes and one end-of-file mark, after an earlier loss of 5.
+        let cut_off = |left_in_queue| {
+            let mut stdin = Stdin { undelivered: 5, queue: vec![0; left_in_queue].into(), ..Stdin::new(None) };
+            stdin.close();
+            (stdin.take_back(5, 10, 1), stdin.undelivered)
+        };
+        assert_eq!([1, 4, 11, 14].map(cut_off), [(10, 5), (7, 5), (0, 5), (0, 8)]);
     }
 }
