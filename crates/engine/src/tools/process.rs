@@ -206,7 +206,12 @@ impl Wait {
     }
 
     fn read(args: &mut Args, default: Option<Condition>) -> Result<Option<Self>, Refusal> {
-        let Some(condition) = Condition::read(args)?.or(default) else { return Ok(None) };
+        let Some(condition) = Condition::read(args)?.or(default) else {
+            if args.take::<f64>("timeoutMs").is_some_and(|ms| ms > 0.0) {
+                args.warnings.push("ignored timeoutMs: to wait, also give until, pattern, port or quietMs".into());
+            }
+            return Ok(None);
+        };
         Ok(Some(Self { condition, timeout_ms: args.whole("timeoutMs", 0..=MAX_WAIT_MS).unwrap_or(DEFAULT_WAIT_MS) }))
     }
 }
