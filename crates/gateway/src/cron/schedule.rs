@@ -14,6 +14,10 @@ const LATENESS_MS: i64 = 60_000;
 /// A clock set back by less must not repeat a time of day. By more, it was wrong before.
 const CLOCK_CORRECTION_MS: i64 = 3 * 3_600_000;
 
+/// The year 4971. The library searches up to 5000, and dates and weekdays repeat in 28 years, so a search from here
+/// finds out quickly that an expression never comes.
+const LAST_CYCLE: Timestamp = Timestamp::constant(94_702_435_200, 0);
+
 /// Enough of a wrong value for its writer to recognise it.
 const QUOTED_CHARS: usize = 60;
 
@@ -129,7 +133,11 @@ fn occurrence(expr: &str, tz: Option<&str>, after: i64) -> Result<i64, Refusal> 
     let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).sloppy_ranges(true);
     let cron = parser.year(Year::Disallowed).build().parse(expr);
     let cron = cron.map_err(|error| wrong(&format!("cannot be read ({})", label(&error.to_string(), 200))))?;
-    let start = Timestamp::from_second(after.div_euclid(1000)).unwrap_or_default().to_zoned_datetime(zone(tz)?);
-    let next = cron.find_next_occurrence(&start, false).map_err(|_| wrong("never comes"))?;
+    let zone = zone(tz)?;
+    let next_after = |start: Timestamp| {
+        cron.find_next_occurrence(&start.to_zoned_datetime(zone.clone()), false).map_err(|_| wrong("never comes"))
+    };
+    next_after(LAST_CYCLE)?;
+    let next = next_after(Timestamp::from_second(after.div_euclid(1000)).unwrap_or_default())?;
     Ok(next.timestamp().as_millisecond())
 }

@@ -123,3 +123,13 @@ fn the_jobs_of_format_1_are_read() {
     assert_eq!((&*command.cwd, &*command.env["CC"], command.timeout_seconds), ("/src", "gcc", Some(60.0)));
     assert_eq!(jobs[1].definition.schedule, in_berlin("0 9 * * *"));
 }
+
+#[test]
+fn the_rarest_dates_come_and_impossible_ones_do_not() {
+    let first = |expr| in_berlin(expr).first(time("2027-01-01T00:00Z")).map(iso);
+    assert_eq!(first("0 1 29 2 *").unwrap(), "2028-02-29T00:00:00Z");
+    assert!((0..7).all(|weekday| in_berlin(&format!("0 1 * 2 {weekday}#5")).first(0).is_ok()));
+    for expr in ["0 0 30 2 *", "* * * 31 4,6 *"] {
+        assert!(first(expr).unwrap_err().to_string().contains("never comes"));
+    }
+}
