@@ -2,6 +2,7 @@
 
 mod calls;
 mod client;
+mod cron;
 mod events;
 mod guards;
 mod mcp;
