@@ -1,8 +1,13 @@
 //! Arguments as models really send them: what has one meaning is taken, and the rest is named in an error.
 
-use serde_json::json;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
 
-use crate::support::{Place, assert_mentions};
+use meanwhile_engine::hosting::Caller;
+use meanwhile_engine::{Action, ProcessRequest};
+use serde_json::{Value, json};
+
+use crate::support::{Gateway, Place, assert_has, assert_mentions};
 
 #[test]
 fn numbers_and_booleans_may_come_in_other_types() {
@@ -110,4 +115,33 @@ fn extreme_numbers_harm_nothing() {
         }
     }
     agent.act("poll", &id).has(json!({"status": "running", "output": "out\n"}));
+}
+
+#[test]
+fn input_with_a_timeout_and_no_condition_says_that_it_did_not_wait() {
+    let agent = Place::Host.agent();
+    let id = agent.background("cat");
+    for field in ["timeoutMs", "timeout"] {
+        agent.process("submit", &id, json!({"data": "a", field: 5000})).ok().warns(&["timeoutMs", "until"]);
+    }
+    for arguments in [json!({"timeoutMs": 0}), json!({"data": "b", "pattern": "b", "timeoutMs": 25_000})] {
+        agent.process("submit", &id, arguments).ok().has(json!({"warnings": null}));
+    }
+}
+
+#[test]
+fn an_onlookers_request_is_bounded_too() {
+    let gateway = Gateway::start();
+    let id = gateway.mcp("a").terminal("cat");
+    let link = UnixStream::connect(gateway.socket()).unwrap();
+    let mut answers = BufReader::new(&link).lines();
+    let mut ask = |op: Value| {
+        writeln!(&link, "{}", json!({"id": 1, "op": op})).unwrap();
+        serde_json::from_str::<Value>(&answers.next().unwrap().unwrap()).unwrap()["reply"]["details"].take()
+    };
+    ask(json!({"Hello": {"version": "", "caller": Caller::current(), "can_start": false}}));
+    let mut onlook = |action| ask(json!({"Onlook": ProcessRequest::new(&id, action)}));
+    assert_has(&onlook(Action::Resize(Some(0), Some(0))), json!({"cols": 2, "rows": 1}));
+    assert_has(&onlook(Action::Resize(Some(u16::MAX), Some(600))), json!({"cols": 1000, "rows": 500}));
+    assert_has(&onlook(Action::Poll(u64::MAX)), json!({"status": "failed"}));
 }

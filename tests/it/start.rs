@@ -177,6 +177,10 @@ fn only_an_idle_on_demand_gateway_gives_way_to_another_version() {
     gateway.await_finished(1);
     assert!(!gives_way(&gateway));
     gateway.cli(&["clear", id.as_str().unwrap()]).exits(0);
+    gateway.cli(&["cron", "add", "--agent", "a", "--at", "1s", "--text", "unread"]).exits(0);
+    wait_until("the reminder", || gateway.cli(&["events"]).stdout.contains("unread"));
+    assert!((0..20).all(|_| !gives_way(&gateway)));
+    gateway.cli(&["list", "--agent", "a"]).exits(0);
     // The gateway may not have seen the last client leave yet.
     wait_until("the gateway to give way", || !gateway.socket().exists() || gives_way(&gateway));
     gateway.server.finish().exits(0);

@@ -6,13 +6,15 @@ use serde_json::json;
 
 use crate::VERSION;
 use crate::calls::hidden_tools;
+use crate::client::Client;
 use crate::gateway::Gateway;
 use crate::link::report;
 
 const WEAKER: &str = "by process group. This guarantee is weaker: a process that leaves its group is not stopped";
 
 impl Gateway {
-    pub(crate) fn status(&self, agent: &str) -> Reply {
+    /// Anyone may ask, so a session is named only to a `client` that was let in, and is an admin or its owner.
+    pub(crate) fn status(&self, agent: &str, client: Option<&Client>) -> Reply {
         let policy = self.policy(agent);
         let (settings, _) = policy.agent.settings(|_| None);
         let exact = settings.ownership.is_exact();
@@ -23,6 +25,8 @@ impl Gateway {
         let live = directory.all().filter(|entry| entry.standing.is_live()).count();
         let finished = directory.all().filter(|entry| entry.is_listed() && !entry.standing.is_live()).count();
         let removed = directory.all().filter(|entry| entry.standing.shelf == Shelf::Removed);
+        let removed =
+            removed.filter(|entry| client.is_some_and(|client| client.is_admin || client.may_see(&entry.owner)));
         let removed: Vec<_> = removed.map(|entry| &entry.standing.details).collect();
 
         let (pid, home, config) = (std::process::id(), self.home.path().display(), self.config.path().display());

@@ -108,7 +108,7 @@ async fn pass_keys(session: &Onlooker<'_>, has_screen: bool, refused: &mut Optio
 async fn follow_size(session: &Onlooker<'_>, mut resized: Signal) {
     loop {
         if let Some((cols, rows)) = Tty::size().filter(|(cols, rows)| *cols > 1 && *rows > 0) {
-            let _ = session.ask(Action::Resize(Some(cols.min(1000)), Some(rows.min(500)))).await;
+            let _ = session.ask(Action::Resize(Some(cols), Some(rows))).await;
         }
         resized.recv().await;
     }

@@ -120,3 +120,18 @@ fn http_on_the_socket_needs_a_token_from_another_namespace() {
     assert_mentions(curl("Accept: */*")["text"].as_str().unwrap(), &["namespace", "token"]);
     assert_eq!(curl(&format!("Authorization: Bearer {}", service.token("a")))["tools"][0]["name"], "exec");
 }
+
+#[test]
+#[ignore = "needs unshare and user namespaces"]
+fn status_names_a_removed_session_only_to_its_agent_or_an_admin() {
+    let service = Service::with(json!({"tools": {"exec": {"killGraceMs": 25_000}}}));
+    let (owner, gate) = (service.mcp("b"), service.work.gate());
+    let id = owner.background("trap '' TERM; echo ready; read x <gate");
+    owner.await_output(&id, "ready");
+    owner.act("remove", &id).ok();
+    let status = |token: &str| Program::run(&mut confined(&service, token, BINARY, &["status", "--json"])).exits(0);
+    let tokens = [service.token("b"), service.token("a"), String::new()];
+    assert_eq!(tokens.map(|token| status(&token).stdout.contains(&id)), [true, false, false]);
+    assert_eq!(service.status()["removed"][0]["sessionId"], id);
+    gate.open();
+}

@@ -23,7 +23,11 @@ fn max_chars(args: &mut Args) -> usize {
     args.whole(MAX_CHARS.name, 1..=50_000_000).map_or(DEFAULT_MAX_CHARS, |chars| chars as usize)
 }
 
-/// The terminal's columns and rows, as far as they are given. A screen costs memory for every cell.
+/// The sizes that a terminal can have. A screen costs memory for every cell.
+pub(crate) const COLS: std::ops::RangeInclusive<u16> = 2..=1000;
+pub(crate) const ROWS: std::ops::RangeInclusive<u16> = 1..=500;
+
+/// The terminal's columns and rows, as far as they are given.
 fn terminal_size(args: &mut Args) -> Result<(Option<u16>, Option<u16>), crate::Refusal> {
-    Ok((args.exact("cols", 2..=1000)?, args.exact("rows", 1..=500)?))
+    Ok((args.exact("cols", COLS)?, args.exact("rows", ROWS)?))
 }

@@ -3,6 +3,7 @@
 use meanwhile_proc::evidence::Process;
 
 use crate::session::{Display, Session, show_screen};
+use crate::tools::{COLS, ROWS};
 use crate::words::{label, span, table};
 use crate::{ProcessRequest, Refusal, Reply};
 
@@ -28,7 +29,9 @@ pub(super) fn resize(session: &Session, cols: Option<u16>, rows: Option<u16>) ->
         return Err(no_terminal(session));
     };
     let now = terminal.screen();
-    let (cols, rows) = (cols.unwrap_or(now.cols), rows.unwrap_or(now.rows));
+    // A viewer's size, and a library caller's, has not been through the tool's checks.
+    let cols = cols.unwrap_or(now.cols).clamp(*COLS.start(), *COLS.end());
+    let rows = rows.unwrap_or(now.rows).clamp(*ROWS.start(), *ROWS.end());
     input.resize(cols, rows).map_err(|error| Refusal::new(format!("The terminal could not be resized: {error}")))?;
     terminal.resize(cols, rows);
     session.touch(state);

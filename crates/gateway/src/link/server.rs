@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::future::OptionFuture;
-use meanwhile_engine::hosting::{Event, label};
-use meanwhile_engine::{Refusal, Reply};
+use meanwhile_engine::hosting::{Event, EventKind, label};
+use meanwhile_engine::{Action, ProcessRequest, Refusal, Reply};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio::net::UnixStream;
@@ -115,6 +115,8 @@ async fn read_asks(gateway: &Arc<Gateway>, is_local: bool, reader: OwnedReadHalf
 /// An idle gateway that a client started leaves, so that a client of another version can start its own.
 fn gives_way(gateway: &Gateway, hello: &Hello) -> bool {
     let idle = *gateway.connections.borrow() == 1 && gateway.directory.lock().all().next().is_none();
+    // A job's event has no session that would keep the gateway, and would end with it.
+    let idle = idle && !gateway.events.holds(EventKind::Cron);
     let leaving =
         gateway.on_demand && hello.can_start && hello.version != VERSION && idle && !gateway.suspension.is_held();
     if leaving {
@@ -137,7 +139,7 @@ async fn answer(gateway: Arc<Gateway>, peer: Arc<Peer>, op: Op, responder: Respo
 
 async fn last_reply(gateway: Arc<Gateway>, peer: &Peer, op: Op, responder: &Responder) -> Reply {
     match (op, &peer.client) {
-        (Op::Status, _) => gateway.status(&peer.agent),
+        (Op::Status, _) => gateway.status(&peer.agent, peer.client.as_ref().ok()),
         (Op::Stop, _) => {
             gateway.begin_stopping();
             let stopped = crate::serve::uncertain_cleanup(&gateway.stopped().await);
@@ -169,7 +171,13 @@ async fn last_reply(gateway: Arc<Gateway>, peer: &Peer, op: Op, responder: &Resp
             };
             tokio::join!(async move { gateway.call(&{ client }, "exec", arguments).await }, pass_on).0
         }
-        (Op::Onlook(request), Ok(client)) => gateway.onlook(client, *request).await,
+        // The request has not been through the tool's checks, so only what a viewer needs is taken from it.
+        (Op::Onlook(request), Ok(client)) => match request.action {
+            action @ (Action::View { .. } | Action::Resize(..) | Action::Send(_, None)) => {
+                gateway.onlook(client, ProcessRequest::new(request.session_id, action)).await
+            }
+            _ => Refusal::new("An onlooker can view, resize and type. Call process for the rest.").into(),
+        },
         (Op::Doctor, Ok(client)) => gateway.doctor(client).await.unwrap_or_else(Reply::from),
         (Op::Nodes(op), Ok(client)) => gateway.manage_nodes(client, op).await.unwrap_or_else(Reply::from),
         (Op::Page { port }, Ok(client)) => {
