@@ -130,3 +130,15 @@ fn one_that_cannot_work_is_refused_at_once() {
     assert_mentions(&home.cli(&["restart", "--deadline", "soon"]).exits(1).stderr, &["--deadline", "90s"]);
     assert_mentions(&home.cli(&["exec", BINARY, "restart"]).exits(1).stdout, &["outside"]);
 }
+
+#[test]
+fn a_state_file_that_the_binary_cannot_open_stops_it() {
+    let gateway = Gateway::start();
+    gateway.cli(&["token", "create", "--agent", "a"]).exits(0);
+    let db = rusqlite::Connection::open(gateway.path.join("state.db")).unwrap();
+    db.execute_batch("PRAGMA user_version = 99").unwrap();
+    assert_mentions(&gateway.cli(&["restart"]).exits(1).stderr, &["not restarted", "state.db", "format 99"]);
+    assert_eq!(restarts(&gateway), 0);
+    db.execute_batch("PRAGMA user_version = 1").unwrap();
+    gateway.cli(&["restart"]).exits(0);
+}

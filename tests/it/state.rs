@@ -157,3 +157,78 @@ fn no_file_holds_a_secret_but_a_job_its_own() {
     cron(json!({"action": "add", "at": "0s", "text": "SECRET-once"}));
     wait_until("the spent job to leave the disk", || !holds("SECRET"));
 }
+
+/// A stopped home that has one job, and one task that was cut short.
+fn used_home() -> Home {
+    let home = Home::new();
+    home.cli(&["cron", "add", "--at", "1d", "--text", "x"]).exits(0);
+    home.cli(&["exec", "--background", "cat"]).exits(0);
+    home.cli(&["stop"]).exits(0);
+    home
+}
+
+fn database(home: &Home) -> rusqlite::Connection {
+    rusqlite::Connection::open(home.path.join("state.db")).unwrap()
+}
+
+/// Copies the job until there are 10,000, which makes a file too large to inspect at start-up.
+fn fill_with_jobs(home: &Home) {
+    let copy = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 9999) INSERT INTO jobs
+        SELECT 'job-' || i, agent, next_at, planned_at, definition FROM n, (SELECT * FROM jobs LIMIT 1)";
+    database(home).execute_batch(copy).unwrap();
+}
+
+#[test]
+fn a_start_that_fails_keeps_the_news_of_lost_tasks() {
+    let home = used_home();
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    home.cli(&["serve", "--listen", &taken.local_addr().unwrap().to_string()]).exits(1);
+    assert_mentions(&home.cli(&["events"]).exits(0).stdout, &["lost 1"]);
+}
+
+#[test]
+fn a_task_is_forgotten_seven_days_after_its_end() {
+    let home = used_home();
+    let add = "INSERT INTO tasks (session_id, agent, name, host, state, started_at, ended_at)
+        VALUES (?1, 'main', ?1, 'gateway', 'failed', 0, (unixepoch() - 7 * 86400 + ?2) * 1000)";
+    database(&home).execute(add, ("kept", 600)).unwrap();
+    database(&home).execute(add, ("expired", -600)).unwrap();
+    let names = || listed(&home, &["tasks"], "tasks").iter().map(|task| task["name"].clone()).collect::<Vec<_>>();
+    let rows = || database(&home).query_row("SELECT count(*) FROM tasks", [], |row| row.get::<_, i64>(0)).unwrap();
+    assert_eq!((names(), rows()), (vec![json!("cat"), json!("kept")], 2));
+
+    database(&home).execute(add, ("expired", -600)).unwrap();
+    assert_eq!((names().len(), rows()), (2, 3));
+    home.cli(&["exec", "--background", "true"]).exits(0);
+    assert_eq!((names().len(), rows()), (3, 3));
+}
+
+#[test]
+fn a_large_file_is_taken_up_and_an_agent_has_ten_thousand_jobs_at_most() {
+    let home = used_home();
+    fill_with_jobs(&home);
+    assert_mentions(&home.cli(&["events"]).exits(0).stdout, &["lost 1"]);
+    assert_has(&listed(&home, &["tasks"], "tasks")[0], json!({"state": "lost"}));
+    let add = |agent| home.cli(&["cron", "add", "--agent", agent, "--at", "1d", "--text", "x"]);
+    assert_mentions(&add("main").exits(1).stderr, &["10000 jobs", "remove"]);
+    add("other").exits(0);
+    home.cli(&["cron", "remove", "job-1"]).exits(0);
+    add("main").exits(0);
+}
+
+#[test]
+fn a_large_file_with_deep_damage_is_never_written_to() {
+    let home = used_home();
+    fill_with_jobs(&home);
+    let file = home.path.join("state.db");
+    let mut bytes = fs::read(&file).unwrap();
+    bytes[200 * 4096..201 * 4096].fill(0xff);
+    fs::write(&file, &bytes).unwrap();
+    assert_mentions(&home.cli(&["serve", "--check"]).exits(1).stderr, &["is damaged"]);
+    assert_mentions(&home.json(&["exec", "--background", "true"])["warnings"].to_string(), &["is damaged"]);
+    let refused = home.cli(&["cron", "add", "--agent", "a", "--at", "1d", "--text", "x"]).exits(1);
+    assert_mentions(&refused.stderr, &["is damaged", "move it away"]);
+    home.cli(&["stop"]).exits(0);
+    assert!(fs::read(&file).unwrap() == bytes, "the file was changed");
+    assert!(fs::read(home.path.join("state.db-wal")).unwrap_or_default().is_empty());
+}

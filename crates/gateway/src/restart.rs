@@ -19,7 +19,7 @@ use crate::http::Address;
 use crate::link::{own_binary, report};
 use crate::suspension::listing;
 
-/// A trial start only reads the configuration.
+/// A trial start only reads the configuration and `state.db`.
 const TRIAL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A longer wait is one that its owner has forgotten.
@@ -75,7 +75,7 @@ impl Gateway {
         Ok(report("", json!({"status": "restarting", "pid": std::process::id()})))
     }
 
-    /// Has the binary that would take over read its arguments and configuration.
+    /// Has the binary that would take over read its arguments, the configuration and `state.db`.
     async fn try_starting(&self) -> Result<(), Refusal> {
         let refuse = |cause: &str| Refusal::new(format!("Not restarted, as the new gateway would fail. {cause}"));
         if let Some(problem) = self.config.current().problem {

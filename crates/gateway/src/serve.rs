@@ -49,7 +49,7 @@ pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
     let config = config.map_err(|error| Refusal::new(error.to_string()))?;
     let tcp = http::Address::resolve(options.listen.as_deref(), &config.current().config).await?;
     if options.check {
-        return Ok(());
+        return crate::store::inspect(&home.state());
     }
     let (claim, earlier_events) = match Bequest::take().map_err(unusable)? {
         Some(Bequest { file, notes }) => (Some(file), Some(notes)),
@@ -66,16 +66,18 @@ pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
     let gateway = Gateway::new(home, config, own, on_demand);
     gateway.store.check().await?;
     earlier_events.iter().for_each(|packed| gateway.events.unpack(packed));
-    gateway.recover_tasks().await?;
-    tokio::spawn(gateway.clone().push_wakes());
+    gateway.tell_of_lost_tasks().await?;
 
     let mut told_to_stop = Box::pin(stop_signal().map_err(unusable)?);
     let policy = gateway.policy(MAIN);
     gateway.engine.warm(policy.agent.settings(|_| None).0.ownership).await;
+    gateway.load_nodes().await?;
     if let Some(address) = tcp {
         address.listen(gateway.clone()).await?;
     }
-    gateway.load_nodes().await?;
+    // Not earlier, or a start that fails would take the news of lost tasks with it.
+    gateway.store.begin_writing(crate::tasks::mark_lost).await?;
+    tokio::spawn(gateway.clone().push_wakes());
     let listener = gateway.home.listen().map_err(unusable)?;
     if on_demand {
         crate::link::release_starter().map_err(unusable)?;
@@ -107,6 +109,7 @@ async fn stop(gateway: &Gateway, claim: File) -> Result<(), Refusal> {
     let (here, in_sandboxes, on_nodes) =
         tokio::join!(gateway.engine.shutdown(), gateway.sandboxes.stop_all(), gateway.leave_nodes());
     let uncertain = [here, in_sandboxes, on_nodes].concat();
+    gateway.scheduler.finish().await;
     gateway.store.flush().await;
     tracing::info!("stopped");
     drop(claim);

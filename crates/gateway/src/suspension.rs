@@ -19,6 +19,9 @@ use crate::link::report;
 /// A host that suspends the gateway and then dies must not leave it refusing work for good.
 const LEASE: Duration = Duration::from_secs(120);
 
+/// What new work is told once the gateway is on its way out.
+pub(crate) const LEAVING: &str = "Nothing ran: the gateway is stopping or restarting. Try again in a moment.";
+
 #[derive(Default)]
 pub(crate) struct Suspension {
     /// When the lease ends.
@@ -70,7 +73,7 @@ impl Gateway {
     /// Lets an `exec` in, unless the gateway is suspended or on its way out.
     pub(crate) fn let_exec_in(&self) -> Result<OpenExec<'_>, Refusal> {
         if *self.stage.borrow() != Stage::Serving {
-            return Err(Refusal::new("Nothing ran: the gateway is stopping or restarting. Try again in a moment."));
+            return Err(Refusal::new(LEAVING));
         }
         if let Some(left) = self.suspension.left() {
             return Err(Refusal::new(format!(

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashSet};
 use meanwhile_engine::hosting::{Event, EventKind, Shelf, Standing, count, label, now_ms, program_of, span, table};
 use meanwhile_engine::{Details, ExitReason, Refusal, Reply, Status};
 use parking_lot::Mutex;
-use rusqlite::{Connection, Row, params};
+use rusqlite::{Connection, params};
 use serde_json::{Value, json};
 
 use crate::client::Client;
@@ -15,7 +15,7 @@ use crate::cron::book;
 use crate::directory::Entry;
 use crate::gateway::{Gateway, Stage};
 use crate::link::report;
-use crate::store::{now, without_nulls};
+use crate::store::{fields, now};
 
 const RETENTION_MS: i64 = 7 * 86_400_000;
 
@@ -27,6 +27,10 @@ const NAMED_WHEN_LOST: usize = 10;
 
 /// Each new task removes this many expired ones, so that no write is slow and the table still shrinks.
 const PRUNED_AT_ONCE: i64 = 100;
+
+/// The fields of a listed task.
+const SHOWN: &str = "session_id AS sessionId, agent, name, state, host, node, started_at AS startedAt,
+    ended_at AS endedAt, exit_code AS exitCode, exit_signal AS exitSignal";
 
 /// The sessions whose rows say `running`.
 #[derive(Default)]
@@ -106,9 +110,9 @@ impl Gateway {
         }
     }
 
-    /// Marks what the last gateway left running as lost, and tells each agent once.
-    pub(crate) async fn recover_tasks(&self) -> Result<(), Refusal> {
-        for (agent, lost) in self.store.read(mark_lost).await? {
+    /// Tells each agent what the last gateway left running. [`mark_lost`] then sees that it is told only once.
+    pub(crate) async fn tell_of_lost_tasks(&self) -> Result<(), Refusal> {
+        for (agent, lost) in self.store.read(find_lost).await? {
             self.events.push(&agent, None, lost_event(&lost));
         }
         Ok(())
@@ -118,15 +122,15 @@ impl Gateway {
     pub(crate) async fn tasks(&self, client: &Client, limit: usize) -> Result<Vec<Value>, Refusal> {
         let (agent, limit) = (client.only_agent(), limit.min(MAX_LISTED) as i64);
         let query = move |db: &mut Connection| {
-            let mut tasks = db.prepare(
-                "SELECT * FROM (SELECT * FROM tasks WHERE ended_at IS NULL AND (?1 IS NULL OR agent = ?1)
+            let mut tasks = db.prepare(&format!(
+                "SELECT {SHOWN} FROM (SELECT * FROM tasks WHERE ended_at IS NULL AND (?1 IS NULL OR agent = ?1)
                     ORDER BY id DESC)
                  UNION ALL
-                 SELECT * FROM (SELECT * FROM tasks WHERE ended_at >= ?2 AND (?1 IS NULL OR agent = ?1)
+                 SELECT {SHOWN} FROM (SELECT * FROM tasks WHERE ended_at >= ?2 AND (?1 IS NULL OR agent = ?1)
                     ORDER BY ended_at DESC LIMIT ?3)
                  LIMIT ?3",
-            )?;
-            tasks.query_map(params![agent, now() - RETENTION_MS, limit], describe)?.collect()
+            ))?;
+            tasks.query_map(params![agent, now() - RETENTION_MS, limit], fields)?.collect()
         };
         self.store.read(query).await
     }
@@ -152,20 +156,24 @@ fn prune(db: &Connection) -> rusqlite::Result<usize> {
 }
 
 /// What each agent lost: sessions, and jobs that were about to start one.
-fn mark_lost(db: &mut Connection) -> rusqlite::Result<BTreeMap<String, Vec<String>>> {
-    let change = db.transaction()?;
+fn find_lost(db: &mut Connection) -> rusqlite::Result<BTreeMap<String, Vec<String>>> {
     let mut lost = BTreeMap::<_, Vec<_>>::new();
     let marks = "SELECT agent, 'session ' || session_id || ' (' || name || ')' FROM tasks WHERE ended_at IS NULL
         UNION ALL SELECT agent, 'a run of ' || job_id FROM runs WHERE state = 'running' AND session_id IS NULL";
-    for found in change.prepare(marks)?.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))? {
+    for found in db.prepare(marks)?.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))? {
         let (agent, what) = found?;
         lost.entry(agent).or_default().push(what);
     }
+    Ok(lost)
+}
+
+/// Ends the rows that the last gateway left running.
+pub(crate) fn mark_lost(db: &mut Connection) -> rusqlite::Result<()> {
+    let change = db.transaction()?;
     change.execute("UPDATE tasks SET state = 'lost', ended_at = ? WHERE ended_at IS NULL", [now()])?;
     change.execute("UPDATE runs SET state = 'lost' WHERE state = 'running'", [])?;
     prune(&change)?;
-    change.commit()?;
-    Ok(lost)
+    change.commit()
 }
 
 /// It has no `sessionId`, because the new gateway may give the same id to another session.
@@ -180,22 +188,6 @@ fn lost_event(lost: &[String]) -> Event {
     let mut event = Event::new(EventKind::Exit, text);
     (event.status, event.exit_reason) = (Some(Status::Failed), Some(ExitReason::Lost));
     event
-}
-
-fn describe(row: &Row) -> rusqlite::Result<Value> {
-    let (text, number) = (|name| row.get::<_, Option<String>>(name), |name| row.get::<_, Option<i64>>(name));
-    Ok(without_nulls(json!({
-        "sessionId": text("session_id")?,
-        "agent": text("agent")?,
-        "name": text("name")?,
-        "state": text("state")?,
-        "host": text("host")?,
-        "node": text("node")?,
-        "startedAt": number("started_at")?,
-        "endedAt": number("ended_at")?,
-        "exitCode": number("exit_code")?,
-        "exitSignal": text("exit_signal")?,
-    })))
 }
 
 fn row(task: &Value) -> [String; 7] {

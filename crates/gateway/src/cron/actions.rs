@@ -122,7 +122,7 @@ impl Gateway {
         let busy =
             Refusal::new(format!("{title} still runs, and never overlaps itself. The action runs shows its session."));
         // A run that has been claimed must be fired and settled, even if the call is cancelled.
-        let firing = tokio::spawn(async move {
+        let firing = self.scheduler.claims.spawn(async move {
             let run = gateway.store.run_unsynced(|db| book::claim(db, job, now())).await?.ok_or(busy)?;
             Ok(gateway.fire(run).await)
         });

@@ -6,10 +6,11 @@ use meanwhile_engine::Refusal;
 use rusqlite::Error::{FromSqlConversionFailure, ToSqlConversionFailure};
 use rusqlite::types::Type;
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::job::Job;
-use crate::store::without_nulls;
+use super::schedule::Schedule;
+use crate::store::fields;
 
 /// Runs kept for each job, and for how long. That is long enough for a monthly job to show its last.
 const MAX_RUNS: i64 = 50;
@@ -23,6 +24,8 @@ pub(super) struct Run {
     pub id: i64,
     pub job: Job,
     pub due_at: i64,
+    /// Whether the schedule made it, and not the action `run`.
+    pub scheduled: bool,
     /// Why its job, which repeats, could not be given a next time.
     pub stalled: Option<Refusal>,
 }
@@ -112,7 +115,11 @@ pub(super) fn claim_due(db: &mut Connection, now: i64) -> Result<Pass> {
         if is_running(&change, &job.id)? {
             record(&change, job, due_at, now, "skipped")?;
         } else {
-            pass.runs.push(Run { stalled: next.err(), ..record(&change, job, due_at, now, "running")? });
+            pass.runs.push(Run {
+                scheduled: true,
+                stalled: next.err(),
+                ..record(&change, job, due_at, now, "running")?
+            });
         }
     }
     pass.next_at = change.query_row("SELECT min(next_at) FROM jobs", [], |row| row.get(0))?;
@@ -136,6 +143,18 @@ pub(super) fn claim(db: &Connection, job: Job, now: i64) -> Result<Option<Run>> 
     if is_running(db, &job.id)? { Ok(None) } else { record(db, job, now, now, "running").map(Some) }
 }
 
+/// Undoes the claim of a run that has not fired, so that the next gateway finds its job due.
+pub(super) fn give_back(db: &mut Connection, run: &Run, now: i64) -> Result<()> {
+    let change = db.transaction()?;
+    change.execute("DELETE FROM runs WHERE id = ?", [run.id])?;
+    match run.job.definition.schedule {
+        _ if !run.scheduled => {}
+        Schedule::At(_) => save(&change, &run.job, now)?,
+        _ => plan(&change, &run.job.id, run.due_at, now)?,
+    }
+    change.commit()
+}
+
 fn is_running(db: &Connection, id: &str) -> Result<bool> {
     db.prepare("SELECT 1 FROM runs WHERE job_id = ? AND state = 'running'")?.exists([id])
 }
@@ -150,7 +169,7 @@ fn record(db: &Connection, job: Job, due_at: i64, now: i64, state: &str) -> Resu
             UNION ALL SELECT id FROM runs WHERE started_at < ?)",
         params![job.id, MAX_RUNS, now - RUN_RETENTION_MS],
     )?;
-    Ok(Run { id, job, due_at, stalled: None })
+    Ok(Run { id, job, due_at, scheduled: false, stalled: None })
 }
 
 pub(super) fn settle(db: &Connection, run: i64, outcome: &Outcome) -> Result<()> {
@@ -186,20 +205,11 @@ pub(super) fn is_due_by(db: &Connection, agent: Option<&str>, time: i64) -> Resu
 
 /// The runs of this agent's jobs, or of one, newest first.
 pub(super) fn runs(db: &Connection, agent: Option<&str>, job: Option<&str>, limit: i64) -> Result<Vec<Value>> {
-    let describe = |row: &Row| {
-        let (text, number) = (|name| row.get::<_, Option<String>>(name), |name| row.get::<_, Option<i64>>(name));
-        Ok(without_nulls(json!({
-            "jobId": text("job_id")?,
-            "agent": text("agent")?,
-            "state": text("state")?,
-            "dueAt": number("due_at")?,
-            "startedAt": number("started_at")?,
-            "sessionId": text("session_id")?,
-            "exitCode": number("exit_code")?,
-            "error": text("error")?,
-        })))
-    };
     let of_job = if job.is_some() { "job_id = ?2" } else { "?2 IS NULL" };
-    let query = format!("SELECT * FROM runs WHERE (?1 IS NULL OR agent = ?1) AND {of_job} ORDER BY id DESC LIMIT ?3");
-    db.prepare(&query)?.query_map(params![agent, job, limit], describe)?.collect()
+    let query = format!(
+        "SELECT job_id AS jobId, agent, state, due_at AS dueAt, started_at AS startedAt, session_id AS sessionId,
+            exit_code AS exitCode, error
+         FROM runs WHERE (?1 IS NULL OR agent = ?1) AND {of_job} ORDER BY id DESC LIMIT ?3"
+    );
+    db.prepare(&query)?.query_map(params![agent, job, limit], fields)?.collect()
 }

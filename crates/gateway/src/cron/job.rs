@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::schedule::{Schedule, iso};
-use crate::store::without_nulls;
 
 /// A job, whose it is, and when it next falls due.
 #[derive(Clone, Debug)]
@@ -83,7 +82,10 @@ impl Job {
                 fields["timeoutSeconds"] = json!(timeout_seconds);
             }
         }
-        without_nulls(fields)
+        if let Value::Object(fields) = &mut fields {
+            fields.retain(|_, value| !value.is_null());
+        }
+        fields
     }
 
     /// What it does, on one line.

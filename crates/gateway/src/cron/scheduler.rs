@@ -7,20 +7,28 @@ use std::time::Duration;
 use meanwhile_engine::hosting::{Event, EventKind, span};
 use meanwhile_engine::{Refusal, Reply};
 use tokio::sync::Notify;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
+use tokio_util::task::TaskTracker;
 
 use super::CRON;
 use super::book::{self, Outcome, Run};
 use super::job::{Command, Job, Work};
 use crate::calls::Policy;
 use crate::client::Client;
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, Stage};
 use crate::home::SESSION_HOME_VARIABLE;
 use crate::store::now;
+use crate::suspension::LEAVING;
 use crate::tasks::final_state;
 
 /// The pause after the disk or the timer has failed.
 const RETRY: Duration = Duration::from_secs(1);
+
+/// The pauses double up to this, as a damaged file is read again at each try.
+const LONGEST_RETRY: Duration = Duration::from_secs(60);
+
+/// How long a stop waits for runs to be recorded. The next gateway reports the rest as lost.
+const LAST_RECORDS: Duration = Duration::from_secs(2);
 
 /// A reminder that is later than this says so.
 const LATE_MS: u64 = 60_000;
@@ -36,30 +44,49 @@ pub(crate) struct Scheduler {
     /// Told when the jobs have changed.
     pub(super) replan: Notify,
     last_event_at: AtomicI64,
+    /// The tasks that claim or fire runs. A run that has been claimed must be fired or given back.
+    pub(super) claims: TaskTracker,
+}
+
+impl Scheduler {
+    /// Waits until each run that was claimed is recorded or given back.
+    pub async fn finish(&self) {
+        self.claims.close();
+        let _ = timeout(LAST_RECORDS, self.claims.wait()).await;
+    }
 }
 
 impl Gateway {
     /// Fires jobs until it is dropped.
     pub(crate) async fn run_schedule(self: &Arc<Self>) {
+        let mut pause = RETRY;
         loop {
             self.suspension.released().await;
-            if let Err(cause) = self.fire_due_and_sleep().await {
-                tracing::warn!("the schedule is held up: {cause}");
-                sleep(RETRY).await;
-            }
+            let Err(cause) = self.fire_due_and_sleep().await else {
+                pause = RETRY;
+                continue;
+            };
+            tracing::warn!("the schedule is held up: {cause}");
+            let _ = timeout(pause, self.scheduler.replan.notified()).await;
+            pause = LONGEST_RETRY.min(pause * 2);
         }
     }
 
-    async fn fire_due_and_sleep(self: &Arc<Self>) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+    /// Starts a run of each job that is due, and says when the next one is.
+    async fn fire_due(self: Arc<Self>) -> Result<Option<i64>, Refusal> {
         let pass = self.store.read(|db| book::claim_due(db, now())).await?;
         for run in pass.runs {
             let gateway = self.clone();
-            tokio::spawn(async move { gateway.fire(run).await });
+            self.scheduler.claims.spawn(async move { gateway.fire(run).await });
         }
         if pass.spent {
             self.store.scrub_later();
         }
-        match pass.next_at {
+        Ok(pass.next_at)
+    }
+
+    async fn fire_due_and_sleep(self: &Arc<Self>) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+        match self.scheduler.claims.spawn(self.clone().fire_due()).await?? {
             Some(time) => tokio::select! {
                 rung = meanwhile_proc::wall_clock_alarm(time) => rung?,
                 () = self.scheduler.replan.notified() => {}
@@ -71,8 +98,17 @@ impl Gateway {
 
     /// Does a run's work under its agent's policy as it is now, and records the outcome.
     pub(super) async fn fire(self: &Arc<Self>, run: Run) -> Arc<Outcome> {
-        // The gateway may have been suspended since the run was claimed.
-        self.suspension.released().await;
+        // Since the run was claimed, the gateway may have been suspended, or begun to leave.
+        let mut stage = self.stage.subscribe();
+        let is_leaving = tokio::select! {
+            biased;
+            _ = stage.wait_for(|stage| *stage != Stage::Serving) => true,
+            () = self.suspension.released() => false,
+        };
+        if is_leaving {
+            self.store.post(move |db| book::give_back(db, &run, now()));
+            return Arc::new(Outcome::Refused(Refusal::new(LEAVING)));
+        }
         let outcome = Arc::new(self.work(&run).await.unwrap_or_else(|refusal| {
             self.tell_of(&run.job, format!("did not run. {refusal}"));
             Outcome::Refused(refusal)
@@ -149,5 +185,40 @@ impl Gateway {
         let scheduled = self.store.read(|db| book::is_due_by(db, None, i64::MAX)).await.unwrap_or_default();
         let is_recent = now() - self.scheduler.last_event_at.load(Ordering::Relaxed) < UNREAD_EVENT_MS;
         scheduled || (is_recent && self.events.holds(EventKind::Cron))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use meanwhile_engine::hosting::Caller;
+
+    use super::*;
+    use crate::config::ConfigFile;
+    use crate::cron::job::Definition;
+    use crate::cron::schedule::Schedule;
+    use crate::home::Home;
+
+    #[tokio::test]
+    async fn runs_that_are_claimed_as_the_gateway_leaves_are_due_for_the_next() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::at(folder.path().into());
+        let config = ConfigFile::open(home.config(), false).unwrap();
+        let gateway = Gateway::new(home, config, Caller::default(), false);
+        for (id, schedule) in [("once", Schedule::At(1000)), ("often", Schedule::Every(60_000))] {
+            let definition = Definition { name: None, schedule, work: Work::Text("hi".into()) };
+            let job = Job { id: id.into(), agent: "a".into(), next_at: 1000, definition };
+            gateway.store.run(move |db| book::save(db, &job, 0)).await.unwrap();
+        }
+        // One poll starts the claim, and then the schedule is dropped, as by a stop.
+        assert!(futures_util::FutureExt::now_or_never(gateway.run_schedule()).is_none());
+        assert_eq!(gateway.scheduler.claims.len(), 1);
+        gateway.begin_stopping();
+        gateway.scheduler.claims.close();
+        gateway.scheduler.claims.wait().await;
+
+        assert_eq!(gateway.events.queued(), 0);
+        assert!(gateway.store.read(|db| book::runs(db, None, None, 10)).await.unwrap().is_empty());
+        let next = gateway.store.read(|db| book::claim_due(db, now())).await.unwrap();
+        assert_eq!(next.runs.iter().map(|run| run.due_at).collect::<Vec<_>>(), [1000, 1000]);
     }
 }

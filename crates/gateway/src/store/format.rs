@@ -2,6 +2,7 @@
 //!
 //! A file is written to only after it has been read and found to be ours, whole and not newer than this build.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
@@ -21,37 +22,70 @@ const SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; 
 
 const START_AFRESH: &str = "move it away to start with no jobs, tokens, nodes or tasks";
 
-/// Refuses a file that is foreign, newer or damaged, without writing to it.
-pub(super) fn inspect(path: &Path) -> Result<(), Refusal> {
-    let damaged = |how: &str| format!("is damaged ({how}). Restore it from a backup, or {START_AFRESH}");
-    let problem = match examine(path) {
-        Ok((id, ..)) if id != APPLICATION_ID => {
-            format!("is not a state file of meanwhile. Restore it, or {START_AFRESH}")
-        }
-        Ok((_, version, _)) if version as usize > MIGRATIONS.len() => format!(
-            "has format {version}, from a newer meanwhile; this one reads up to format {}. Upgrade, or {START_AFRESH}",
-            MIGRATIONS.len()
-        ),
-        Ok((.., verdict)) if verdict != "ok" => damaged(verdict.lines().last().unwrap_or_default()),
-        Ok(_) => return Ok(()),
-        Err(error) => match error.sqlite_error_code() {
-            Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => damaged(&error.to_string()),
-            _ => format!("cannot be read ({error}). Check its permissions, or {START_AFRESH}"),
-        },
+/// Opens the file to read it, unless it is foreign or newer, or its first page shows damage.
+pub(super) fn glance(path: &Path) -> Result<Connection, Refusal> {
+    let read = || {
+        let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        db.execute_batch("PRAGMA cache_size = -256")?;
+        Ok((db.pragma_query_value(None, "application_id", |row| row.get::<_, i32>(0))?, version(&db)?, db))
     };
-    Err(Refusal::new(format!("{} {problem}. It was left as it is.", path.display())))
+    let (id, version, db) = read().map_err(|error| unreadable(path, &error))?;
+    if id != APPLICATION_ID {
+        return Err(refusal(path, format!("is not a state file of meanwhile. Restore it, or {START_AFRESH}")));
+    }
+    if version as usize > MIGRATIONS.len() {
+        let newest = MIGRATIONS.len();
+        let problem = format!("has format {version}, from a newer meanwhile; this one reads up to format {newest}");
+        return Err(refusal(path, format!("{problem}. Upgrade, or {START_AFRESH}")));
+    }
+    Ok(db)
 }
 
-/// The file's application id, its format, and SQLite's verdict on its pages.
-fn examine(path: &Path) -> rusqlite::Result<(i32, u32, String)> {
-    let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-    db.execute_batch("PRAGMA cache_size = -256")?;
-    let id = db.pragma_query_value(None, "application_id", |row| row.get(0))?;
-    Ok((id, version(&db)?, db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?))
+/// Whether it can be read without a migration.
+pub(super) fn is_current(db: &Connection) -> bool {
+    version(db).is_ok_and(|version| version as usize == MIGRATIONS.len())
 }
 
-/// Opens an inspected file in the newest format, or creates one.
-pub(super) fn open(path: &Path) -> Result<Connection, Box<dyn std::error::Error>> {
+/// Refuses a file that is foreign, newer or damaged, without writing to it. It reads every page.
+pub(crate) fn inspect(path: &Path) -> Result<(), Refusal> {
+    if !path.exists() {
+        return Ok(());
+    }
+    match glance(path)?.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0)) {
+        Ok(verdict) if verdict == "ok" => Ok(()),
+        Ok(verdict) => Err(damaged(path, verdict.lines().last().unwrap_or_default())),
+        Err(error) => Err(unreadable(path, &error)),
+    }
+}
+
+/// Why the file cannot be read.
+pub(super) fn unreadable(path: &Path, error: &rusqlite::Error) -> Refusal {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => damaged(path, &error.to_string()),
+        _ => refusal(path, format!("cannot be read ({error}). Check its permissions, or {START_AFRESH}")),
+    }
+}
+
+/// Why work on the file failed.
+pub(super) fn unusable(path: &Path, cause: impl Display) -> Refusal {
+    Refusal::new(format!("Cannot use {}: {cause}. Check that its disk has room and can be written to.", path.display()))
+}
+
+fn damaged(path: &Path, how: &str) -> Refusal {
+    refusal(path, format!("is damaged ({how}). Restore it from a backup, or {START_AFRESH}"))
+}
+
+fn refusal(path: &Path, problem: String) -> Refusal {
+    Refusal::new(format!("{} {problem}. It was left as it is.", path.display()))
+}
+
+/// Inspects the file and opens it in the newest format, or creates one.
+pub(super) fn open(path: &Path) -> Result<Connection, Refusal> {
+    inspect(path)?;
+    open_to_write(path).map_err(|cause| unusable(path, cause))
+}
+
+fn open_to_write(path: &Path) -> Result<Connection, Box<dyn std::error::Error>> {
     if !path.try_exists()? {
         create(path)?;
     }

@@ -2,6 +2,8 @@
 //!
 //! SQLite has a thread of its own, which does all work in the order that it was asked for, so that no call waits for
 //! the disk unless it must. Neither the thread nor the file exists until something is written.
+//!
+//! The thread reads the whole file for damage before it opens it to write. Start-up waits for that only if it is small.
 
 mod format;
 #[cfg(test)]
@@ -13,33 +15,52 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use meanwhile_engine::Refusal;
 use meanwhile_engine::hosting::now_ms;
-use rusqlite::Connection;
-use serde_json::Value;
+use parking_lot::Mutex;
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, Row};
+use serde_json::{Map, Value};
 use tokio::sync::{mpsc, oneshot};
+
+pub(crate) use self::format::inspect;
+
+/// A file up to this size is read for damage in a few milliseconds.
+const INSPECTED_AT_START_BYTES: u64 = 1 << 20;
 
 /// Room for every session to start and end at once. Beyond it the disk has stalled, and memory must not fill.
 const MAX_QUEUED: usize = 16_384;
 
 /// It is given the database, or why that cannot be opened.
-type Work = Box<dyn FnOnce(Result<&mut Connection, String>) + Send>;
+type Work = Box<dyn FnOnce(Result<&mut Connection, Refusal>) + Send>;
 
 pub(crate) struct Store {
     path: PathBuf,
     exists: AtomicBool,
     queue: OnceLock<mpsc::Sender<Work>>,
+    /// During start-up, a large file that has not been inspected, and is open only to read.
+    uninspected: Mutex<Option<Connection>>,
 }
 
 impl Store {
     pub fn new(path: PathBuf) -> Self {
-        Self { exists: path.exists().into(), path, queue: OnceLock::new() }
+        Self { exists: path.exists().into(), path, queue: OnceLock::new(), uninspected: Mutex::default() }
     }
 
-    /// Refuses a file that is newer, foreign or damaged, and migrates an older one. It comes before any other use.
+    /// Refuses a file that is newer, foreign, or small and damaged, and migrates an older one. It comes before any
+    /// other use. From here until [`Self::begin_writing`], work must only read.
     pub async fn check(&self) -> Result<(), Refusal> {
-        if self.exists() {
-            format::inspect(&self.path)?;
+        if self.path.metadata().is_ok_and(|file| file.len() > INSPECTED_AT_START_BYTES) {
+            *self.uninspected.lock() = Some(format::glance(&self.path)?).filter(format::is_current);
         }
         self.read(|_| Ok(())).await
+    }
+
+    /// Ends start-up with this write, if there is a file. It is waited for, unless the inspection must come first.
+    pub async fn begin_writing(&self, first: fn(&mut Connection) -> rusqlite::Result<()>) -> Result<(), Refusal> {
+        if self.uninspected.lock().take().is_none() {
+            return self.read(first).await;
+        }
+        self.post(first);
+        Ok(())
     }
 
     /// Whether anything has ever been written, or is about to be.
@@ -66,13 +87,13 @@ impl Store {
         &self,
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, Refusal> {
+        if let Some(db) = self.uninspected.lock().as_mut() {
+            return work(db).map_err(|error| format::unreadable(&self.path, &error));
+        }
         let (answer, answered) = oneshot::channel();
-        let work: Work = Box::new(|db| drop(answer.send(db.and_then(|db| work(db).map_err(|e| e.to_string())))));
-        let _ = self.queue().send(work).await;
-        answered.await.unwrap_or_else(|_| Err("its thread is not running".into())).map_err(|cause| {
-            let path = self.path.display();
-            Refusal::new(format!("Cannot use {path}: {cause}. Check that its disk has room and can be written to."))
-        })
+        let _ = self.queue().send(Box::new(|db| drop(answer.send(db.map(work))))).await;
+        let outcome = answered.await.map_err(|_| format::unusable(&self.path, "its thread is not running"))?;
+        outcome?.map_err(|error| format::unusable(&self.path, error))
     }
 
     /// Answers a query, or gives the default while there is no file. It never creates one.
@@ -86,7 +107,7 @@ impl Store {
     /// Queues a write that nobody waits for. A failure is logged.
     pub fn post(&self, write: impl FnOnce(&mut Connection) -> rusqlite::Result<()> + Send + 'static) {
         let work: Work = Box::new(|db| {
-            if let Err(cause) = db.and_then(|db| write(db).map_err(|error| error.to_string())) {
+            if let Err(cause) = db.and_then(|db| write(db).map_err(|error| Refusal::new(error.to_string()))) {
                 tracing::warn!("a write to state.db failed: {cause}");
             }
         });
@@ -124,12 +145,17 @@ pub(crate) fn now() -> i64 {
     now_ms().cast_signed()
 }
 
-/// A row's fields as results give them: those that do not apply are absent.
-pub(crate) fn without_nulls(mut fields: Value) -> Value {
-    if let Value::Object(fields) = &mut fields {
-        fields.retain(|_, value| !value.is_null());
+/// A row of texts and whole numbers as results give it, with each field under its column's name.
+pub(crate) fn fields(row: &Row) -> rusqlite::Result<Value> {
+    let mut fields = Map::new();
+    for (column, name) in row.as_ref().column_names().enumerate() {
+        match row.get_ref(column)? {
+            ValueRef::Null => None,
+            ValueRef::Integer(number) => fields.insert(name.into(), number.into()),
+            text => fields.insert(name.into(), text.as_str()?.into()),
+        };
     }
-    fields
+    Ok(fields.into())
 }
 
 fn checkpoint(db: &mut Connection) -> rusqlite::Result<()> {
@@ -138,9 +164,9 @@ fn checkpoint(db: &mut Connection) -> rusqlite::Result<()> {
 
 /// The store's thread. A file that could not be opened is tried again with the next work.
 fn work(path: &Path, mut queued: mpsc::Receiver<Work>) {
-    let mut db = Err(String::new());
+    let mut db = Err(Refusal::new("not opened yet"));
     while let Some(work) = queued.blocking_recv() {
-        db = db.or_else(|_| format::open(path).map_err(|error| error.to_string()));
+        db = db.or_else(|_| format::open(path));
         work(db.as_mut().map_err(|cause| cause.clone()));
     }
 }
