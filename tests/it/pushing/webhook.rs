@@ -13,8 +13,10 @@ fn calling(receiver: &Receiver) -> Gateway {
 
 /// Has a session fail while its agent makes no call, and gives its id.
 fn fail(home: &Home, client: &Mcp) -> String {
-    let id = client.background("read x; exit 3");
-    home.cli(&["submit", &id]).exits(0);
+    // Reading stdin would be a prompt, with a wake of its own.
+    let go = format!("go-{}", fastrand::u64(..));
+    let id = client.background(format!("until [ -e {go} ]; do sleep 0.01; done; exit 3"));
+    home.work.write(&go, "");
     id
 }
 
