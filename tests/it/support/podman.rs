@@ -15,6 +15,7 @@ pub const IMAGE: &str = "localhost/busybox";
 /// Debian's BusyBox has no `nohup`.
 const KEEP_IMAGE: &str = r#"
     trap 'exec >/dev/null 2>&1; podman rm --all --force --time 0; cd /; rm -rf "$OLDPWD"' EXIT
+    trap '' INT TERM
     mkdir -p image/bin && cp "$(command -v busybox)" image/bin || exit
     for name in $(busybox --list); do [ "$name" = busybox ] || ln -s busybox "image/bin/$name"; done
     [ -e image/bin/nohup ] || printf '#!/bin/sh\ntrap "" HUP; exec "$@"\n' >image/bin/nohup
