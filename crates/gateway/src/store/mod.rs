@@ -10,7 +10,6 @@ mod format;
 mod tests;
 
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use meanwhile_engine::Refusal;
@@ -35,14 +34,14 @@ type Work = Box<dyn FnOnce(Result<&mut Connection, Refusal>) + Send>;
 pub(crate) struct Store {
     path: PathBuf,
     exists: AtomicBool,
-    queue: OnceLock<mpsc::Sender<Work>>,
+    queue: Mutex<Option<mpsc::Sender<Work>>>,
     /// During start-up, a large file that has not been inspected, and is open only to read.
     uninspected: Mutex<Option<Connection>>,
 }
 
 impl Store {
     pub fn new(path: PathBuf) -> Self {
-        Self { exists: path.exists().into(), path, queue: OnceLock::new(), uninspected: Mutex::default() }
+        Self { exists: path.exists().into(), path, queue: Mutex::default(), uninspected: Mutex::default() }
     }
 
     /// Refuses a file that is newer, foreign, or small and damaged, and migrates an older one. It comes before any
@@ -91,7 +90,7 @@ impl Store {
             return work(db).map_err(|error| format::unreadable(&self.path, &error));
         }
         let (answer, answered) = oneshot::channel();
-        let _ = self.queue().send(Box::new(|db| drop(answer.send(db.map(work))))).await;
+        let _ = self.queue()?.send(Box::new(|db| drop(answer.send(db.map(work))))).await;
         let outcome = answered.await.map_err(|_| format::unusable(&self.path, "its thread is not running"))?;
         outcome?.map_err(|error| format::unusable(&self.path, error))
     }
@@ -111,7 +110,8 @@ impl Store {
                 tracing::warn!("a write to state.db failed: {cause}");
             }
         });
-        if let Err(cause) = self.queue().try_send(work) {
+        let queue = self.queue().map_err(|refusal| refusal.to_string());
+        if let Err(cause) = queue.and_then(|queue| queue.try_send(work).map_err(|error| error.to_string())) {
             tracing::warn!("a write to state.db was dropped: {cause}");
         }
     }
@@ -128,15 +128,20 @@ impl Store {
         self.post(checkpoint);
     }
 
-    fn queue(&self) -> &mpsc::Sender<Work> {
-        self.queue.get_or_init(|| {
-            self.exists.store(true, Ordering::Relaxed);
-            let (path, (queue, queued)) = (self.path.clone(), mpsc::channel(MAX_QUEUED));
-            if let Err(error) = std::thread::Builder::new().name("store".into()).spawn(move || work(&path, queued)) {
-                tracing::warn!("cannot start the thread for state.db: {error}");
-            }
-            queue
-        })
+    /// A thread that could not be started is tried again with the next work.
+    fn queue(&self) -> Result<mpsc::Sender<Work>, Refusal> {
+        let mut started = self.queue.lock();
+        if let Some(queue) = &*started {
+            return Ok(queue.clone());
+        }
+        let (path, (queue, queued)) = (self.path.clone(), mpsc::channel(MAX_QUEUED));
+        std::thread::Builder::new().name("store".into()).spawn(move || work(&path, queued)).map_err(|error| {
+            Refusal::new(format!(
+                "Cannot start the thread for state.db: {error}. End some processes, or raise the limit (ulimit -u)."
+            ))
+        })?;
+        self.exists.store(true, Ordering::Relaxed);
+        Ok(started.insert(queue).clone())
     }
 }
 
