@@ -92,8 +92,10 @@ impl Engine {
         }
     }
 
-    /// Gets a keeper ready, so that the first command does not wait for one.
+    /// Gets a keeper and a thread ready, so that the first command does not wait for them.
     pub async fn warm(&self, ownership: Ownership) {
+        // tokio panics if it has no blocking thread and can start none, and a command may soon take the last process.
+        drop(tokio::task::spawn_blocking(|| {}));
         self.keepers(ownership).warm().await;
     }
 
