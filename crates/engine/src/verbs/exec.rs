@@ -105,6 +105,11 @@ async fn spawn(engine: &Engine, job: &mut Job, caller: &Caller) -> Result<(Spawn
             }
             Err(SpawnError::NoTerminal(cause)) if job.request.pty.is_some() => {
                 (job.request.pty, job.request.keep_stdin) = (None, Some(true));
+                // The system's own words for this blame the disk.
+                let cause = match cause.kind() {
+                    std::io::ErrorKind::StorageFull => "all are in use; end some, or raise kernel.pty.max".into(),
+                    _ => cause.to_string(),
+                };
                 job.request
                     .warnings
                     .push(format!("no pty could be had ({cause}), so it runs on pipes, with keepStdin"));
