@@ -25,6 +25,9 @@ const FAREWELL: Duration = Duration::from_secs(1);
 /// The pause after a failed accept, such as for want of descriptors.
 pub(crate) const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
+const NO_DESCRIPTORS: &str =
+    "The gateway is out of file descriptors. End some of its clients or sessions, or raise its limit (ulimit -n).";
+
 /// How a gateway is run.
 #[derive(Debug)]
 pub struct ServeOptions {
@@ -130,12 +133,20 @@ pub(crate) fn uncertain_cleanup(sessions: &[String]) -> Result<(), Refusal> {
 }
 
 async fn accept(gateway: &Arc<Gateway>, listener: &UnixListener) {
+    // Without a descriptor to give up, a gateway that has run out could not even say so.
+    let mut spare = None;
     loop {
+        spare = spare.or_else(|| File::open("/dev/null").ok());
         match listener.accept().await {
             Ok((stream, _)) => drop(tokio::spawn(http::serve_socket(gateway.clone(), stream))),
             Err(error) => {
                 tracing::warn!("cannot accept a connection: {error}");
-                sleep(ACCEPT_RETRY).await;
+                drop(spare.take());
+                match listener.accept().now_or_never() {
+                    Some(Ok((stream, _))) => http::refuse_socket(stream, Refusal::new(NO_DESCRIPTORS)).await,
+                    Some(Err(_)) => sleep(ACCEPT_RETRY).await,
+                    None => {}
+                }
             }
         }
     }

@@ -58,14 +58,30 @@ pub(crate) async fn serve_socket(gateway: Arc<Gateway>, stream: UnixStream) {
         return tracing::warn!("refused a connection from another user");
     };
     let is_local = meanwhile_proc::same_namespaces(credentials.pid().and_then(|pid| pid.try_into().ok()).unwrap_or(0));
-    let mut first = [0];
-    let peek = stream.async_io(Interest::READABLE, || Ok(rustix::net::recv(&stream, &mut first, RecvFlags::PEEK)?));
-    match timeout(HEADER_TIME, peek).await {
-        Ok(Ok((1, _))) if first == *b"{" => link::serve(gateway, stream, is_local).await,
+    match timeout(HEADER_TIME, first_byte(&stream)).await {
+        Ok(Some(b'{')) => link::serve(gateway, stream, is_local).await,
         // Boxed, so that a link's task is not as large as HTTP's.
-        Ok(Ok((1, _))) => Box::pin(serve(Peer { gateway, via: Via::Socket { is_local } }, stream, &ON_SOCKET)).await,
+        Ok(Some(_)) => Box::pin(serve(Peer { gateway, via: Via::Socket { is_local } }, stream, &ON_SOCKET)).await,
         _ => {}
     }
+}
+
+/// Tells one client of the socket why it is not served, and gives it a moment to hang up.
+pub(crate) async fn refuse_socket(mut stream: UnixStream, refusal: Refusal) {
+    let refuse = async {
+        match first_byte(&stream).await {
+            Some(b'{') => link::turn_away(&mut stream, refusal).await,
+            _ => turn_away(&mut stream, refusal).await,
+        }
+        tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
+    };
+    let _ = timeout(LINGER, refuse).await;
+}
+
+async fn first_byte(stream: &UnixStream) -> Option<u8> {
+    let mut first = [0];
+    let peek = stream.async_io(Interest::READABLE, || Ok(rustix::net::recv(stream, &mut first, RecvFlags::PEEK)?));
+    matches!(peek.await, Ok((1, _))).then_some(first[0])
 }
 
 /// Serves one TCP connection.
@@ -74,7 +90,10 @@ pub(super) async fn serve_tcp(gateway: Arc<Gateway>, address: Arc<Address>, stre
 }
 
 async fn serve(peer: Peer, mut stream: impl AsyncRead + AsyncWrite + Unpin, places: &Semaphore) {
-    let Ok(_place) = places.try_acquire() else { return turn_away(stream).await };
+    let Ok(_place) = places.try_acquire() else {
+        let refusal = Refusal::new(format!("The gateway has {MAX_CONNECTIONS} connections. Close one, or try again."));
+        return turn_away(stream, refusal).await;
+    };
     converse(Arc::new(peer), &mut stream).await;
     let _ = stream.shutdown().await;
     let _ = timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
@@ -98,8 +117,7 @@ async fn converse(peer: Arc<Peer>, stream: impl AsyncRead + AsyncWrite + Unpin) 
     let _ = connection.await;
 }
 
-async fn turn_away(mut stream: impl AsyncWrite + Unpin) {
-    let refusal = Refusal::new(format!("The gateway has {MAX_CONNECTIONS} connections. Close one, or try again."));
+async fn turn_away(mut stream: impl AsyncWrite + Unpin, refusal: Refusal) {
     let body = json!(Written::from(Reply::from(refusal))).to_string();
     let head = "HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\ncontent-type: application/json";
     let _ = stream.write_all(format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).as_bytes()).await;

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::client::{Answers, Link};
-pub(crate) use self::server::serve;
+pub(crate) use self::server::{serve, turn_away};
 pub use self::start::Connector;
 pub(crate) use self::start::{own_binary, release_starter, start_detached};
 pub use crate::tokens::TokenOp;

@@ -63,6 +63,17 @@ pub(crate) async fn serve(gateway: Arc<Gateway>, stream: UnixStream, is_local: b
     }
 }
 
+/// Answers a client's `Hello` with a refusal.
+pub(crate) async fn turn_away(stream: &mut UnixStream, refusal: Refusal) {
+    let hello = FramedRead::new(&mut *stream, LinesCodec::new_with_max_length(MAX_LINE_BYTES)).next().await;
+    if let Some(Ok(line)) = hello
+        && let Ok(Ask { id, .. }) = serde_json::from_str::<Ask<Value>>(&line)
+    {
+        let answer = json!(Answer { id, more: false, reply: refusal.into() });
+        let _ = stream.write_all(format!("{answer}\n").as_bytes()).await;
+    }
+}
+
 async fn write_answers(mut writer: OwnedWriteHalf, mut outgoing: mpsc::Receiver<Outgoing>) {
     while let Some((answer, _unanswered)) = outgoing.recv().await {
         let Ok(mut line) = serde_json::to_vec(&answer) else { return };
