@@ -61,6 +61,15 @@ fn what_is_required_is_named() {
 }
 
 #[test]
+fn a_refusal_quotes_only_the_start_of_a_long_variable_name() {
+    for (name, value) in [("A=", "b"), ("A", "\0")] {
+        let arguments = json!({"command": "true", "env": {name.repeat(100_000): value}});
+        let refusal = meanwhile_engine::ExecRequest::from_json(arguments).unwrap_err().to_string();
+        assert!(refusal.contains("`env`") && refusal.len() < 200, "{refusal}");
+    }
+}
+
+#[test]
 fn what_the_system_cannot_pass_on_is_refused() {
     let agent = Place::Host.agent();
     agent.run("echo a\0b").refused(&["command"]);

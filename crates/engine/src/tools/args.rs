@@ -20,7 +20,7 @@ const FOREIGN_NAMES: &[(&str, &[&str])] = &[
 ];
 
 /// Enough of a wrong value for its writer to recognise it.
-const QUOTED_CHARS: usize = 60;
+pub(super) const QUOTED_CHARS: usize = 60;
 
 /// The arguments of one call, each known and of its field's type.
 #[derive(Debug)]

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::args::QUOTED_CHARS;
 use super::condition::{PORT, QUIET_MS, UNTIL};
 use super::{Args, Condition, DEFAULT_MAX_CHARS, Field, Kind, MAX_CHARS, Tool};
+use crate::words::shorten;
 use crate::{Host, Refusal};
 
 const MAX_COMMAND_BYTES: usize = 4 << 20;
@@ -151,6 +153,7 @@ impl ExecRequest {
     #[doc(hidden)]
     pub fn check(&self) -> Result<(), Refusal> {
         let bad_name = self.env.keys().find(|name| name.is_empty() || name.contains(['=', '\0']));
+        let quoted = |name: &str| shorten(name, QUOTED_CHARS);
         let bad_value = self.env.iter().find(|(_, value)| value.contains('\0'));
         let problem = if self.command.is_empty() {
             "`command` is required: the shell text to run.".into()
@@ -159,9 +162,9 @@ impl ExecRequest {
         } else if self.command.contains('\0') {
             "`command` holds a NUL, which no shell can read. Write it as printf '\\0'.".into()
         } else if let Some(name) = bad_name {
-            format!("`env` has the name {name:?}. A variable's name cannot be empty, or hold `=` or NUL.")
+            format!("`env` has the name {:?}. A variable's name cannot be empty, or hold `=` or NUL.", quoted(name))
         } else if let Some((name, _)) = bad_value {
-            format!("`env` gives {name} a NUL, which no variable can hold. Remove it.")
+            format!("`env` gives {} a NUL, which no variable can hold. Remove it.", quoted(name))
         } else {
             return Ok(());
         };
