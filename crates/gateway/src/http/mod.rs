@@ -27,8 +27,8 @@ use axum::routing::{any, get, post};
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 
-pub(crate) use self::connection::{refuse_socket, serve_socket};
 use self::connection::{Peer, Via};
+pub(crate) use self::connection::{refuse_socket, serve_socket};
 pub(crate) use self::failure::{Failure, header_text, read_json};
 pub(crate) use self::tcp::Address;
 pub(crate) use self::visitor::Visitor;
