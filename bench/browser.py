@@ -26,8 +26,12 @@ class Browser(Server):
         self._path += "/" + self.command("", capabilities=wanted)["sessionId"]
 
     def __exit__(self, *_: object) -> None:
-        self.command("", method="DELETE")
-        super().__exit__()
+        # An interruption may have left a request half made.
+        self._driver.close()
+        try:
+            self.command("", method="DELETE")
+        finally:
+            super().__exit__()
 
     def command(self, path: str, method: str = "POST", **fields: object) -> Any:  # noqa: ANN401 (any JSON)
         self._driver.request(method, self._path + path, json.dumps(fields) if method == "POST" else None)

@@ -18,7 +18,7 @@ from servers import Meanwhile
 
 SESSIONS = 500
 FLOOD = "yes 'a line of a build that has a great deal to say'"
-FLOOD_MB = 200
+FLOOD_MB = 100
 STALLED_VIEWERS = 20
 
 # From the key to the frame that has its echo.
