@@ -146,6 +146,15 @@ pub enum Own {
         #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
         command: Vec<std::ffi::OsString>,
     },
+    /// Print a script that makes a shell complete these commands
+    #[command(after_help = "Example:\n  source <(meanwhile completions bash)")]
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page, as roff
+    #[command(after_help = "Example:\n  meanwhile man | man -l -")]
+    Man,
 }
 
 pub enum Command {

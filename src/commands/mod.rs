@@ -2,10 +2,12 @@
 
 mod attach;
 mod call;
+mod completions;
 mod doctor;
 mod follow;
 mod gateway;
 mod hook;
+mod man;
 pub mod node;
 mod service;
 mod token;
@@ -61,6 +63,8 @@ pub async fn run(Invocation { globals, command }: Invocation) -> Outcome {
         Own::Env { action } => node::env(&connector(None)?, action, json).await,
         Own::Worker { sandboxed } => node::finish(meanwhile_gateway::serve_worker(sandboxed).await),
         Own::Bridge { command } => Ok(bridge(&command)),
+        Own::Completions { shell } => Ok(completions::run(shell)),
+        Own::Man => man::run(),
     }
 }
 

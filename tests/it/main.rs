@@ -20,6 +20,7 @@ mod detection;
 mod doctor;
 mod events;
 mod following;
+mod help;
 mod http;
 mod manual;
 mod mcp;

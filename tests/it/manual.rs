@@ -17,6 +17,7 @@ macro_rules! pages {
 }
 
 pages! {
+    the_install_example_runs: "docs/install.md", "needs bash",
     the_suspension_example_runs: "docs/service.md", "needs bash",
     the_doctor_example_runs: "docs/watching.md", "needs bash",
     the_recipes_run: "docs/recipes.md", "needs curl, gdb, jq, python3 and vim",
