@@ -22,6 +22,7 @@ pub struct Details {
     /// What `process` knows the session by.
     pub session_id: Option<String>,
     /// Whose session it is, for a caller who sees every agent's.
+    #[doc(hidden)]
     pub agent: Option<String>,
     /// Its title, or its command's verb and target.
     pub name: Option<String>,
@@ -30,10 +31,13 @@ pub struct Details {
     /// The folder that it started in.
     pub cwd: Option<String>,
     /// Where it runs.
+    #[doc(hidden)]
     pub host: Option<Host>,
     /// On which node.
+    #[doc(hidden)]
     pub node: Option<String>,
     /// Whether the link to its node is down.
+    #[doc(hidden)]
     pub unreachable: Option<bool>,
     /// Its shell, as its own host numbers it.
     pub pid: Option<u32>,
@@ -128,6 +132,7 @@ pub struct Details {
     pub sessions: Option<Vec<Details>>,
     /// What happened since the agent's last result.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[doc(hidden)]
     pub events: Vec<Event>,
     /// What was changed or ignored to make the call possible.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -210,6 +215,7 @@ pub enum WokeOn {
     /// The pattern matched.
     Pattern,
     /// The agent has an event.
+    #[doc(hidden)]
     Event,
     /// Time ran out.
     Timeout,
@@ -229,6 +235,7 @@ impl Status {
 
 impl Details {
     /// How the session ended, in words that follow its name: "exited with code 1".
+    #[doc(hidden)]
     pub fn ending(&self) -> Option<String> {
         let signal = self.exit_signal.as_deref().unwrap_or("a signal");
         Some(match self.exit_reason? {

@@ -10,7 +10,7 @@ use crate::ids::Ids;
 use crate::job::{Job, Wake};
 use crate::notice::{Notice, Shelf};
 use crate::registry::Registry;
-use crate::{Action, Cleanup, Details, ExecRequest, ProcessRequest, Refusal, Reply, Settings, verbs};
+use crate::{Action, Cleanup, Details, ExecRequest, ProcessRequest, Refusal, Reply, Settings, embedded, verbs};
 
 /// Runs commands on this machine, and keeps their sessions.
 ///
@@ -20,6 +20,8 @@ pub struct Engine {
     by_descent: Keepers,
     by_group: Keepers,
     ids: Mutex<Ids>,
+    /// Whether a host hears its events and routes its calls.
+    is_hosted: bool,
     settings: Settings,
 }
 
@@ -32,11 +34,14 @@ impl Default for Engine {
 impl Engine {
     /// An engine whose commands get these settings.
     pub fn new(settings: Settings) -> Self {
-        Self { settings, ..Self::hosted(|_| {}) }
+        Self { settings, is_hosted: false, ..Self::hosted(|_| {}) }
     }
 
     /// Runs a command in this process's directory and environment.
     pub async fn exec(&self, request: ExecRequest) -> Reply {
+        if let Err(refusal) = embedded::check_exec(&request) {
+            return refusal.into();
+        }
         let id = self.ids.lock().issue();
         let job = Job { id, owner: String::new(), request, settings: self.settings.clone(), wake: Wake::OnRequest };
         self.run(job, &Caller::current()).await
@@ -64,6 +69,9 @@ impl Engine {
     }
 
     async fn act(&self, request: &ProcessRequest) -> Result<Reply, Refusal> {
+        if !self.is_hosted {
+            embedded::check_process(request)?;
+        }
         let all_ids = || self.registry.all().iter().map(|session| session.facts.id.clone()).collect::<Vec<_>>();
         if matches!(request.action, Action::List) {
             return Ok(verbs::listing(self.summaries(&all_ids()).await));
@@ -88,6 +96,7 @@ impl Engine {
             by_descent: Keepers::new(Ownership::Auto),
             by_group: Keepers::new(Ownership::Group),
             ids: Mutex::default(),
+            is_hosted: true,
             settings: Settings::default(),
         }
     }

@@ -1,20 +1,9 @@
-//! The sessions of meanwhile on one machine: typed request in, typed reply out.
-//!
-//! An [`Engine`] runs commands, owns every process that they start, and keeps their output. It needs a tokio runtime
-//! and no gateway. Call [`init`] first in `main`.
-//!
-//! ```no_run
-//! use meanwhile_engine::{Engine, ExecRequest};
-//!
-//! # async fn example() {
-//! let engine = Engine::default();
-//! let reply = engine.exec(ExecRequest::new("echo hi")).await;
-//! assert_eq!(reply.text(), "hi");
-//! # }
-//! ```
+#![doc = include_str!("../README.md")]
+#![warn(unnameable_types)]
 
 mod caller;
 mod details;
+mod embedded;
 mod engine;
 mod ids;
 mod job;
@@ -29,12 +18,18 @@ mod tools;
 mod verbs;
 mod words;
 
-pub use details::{Cleanup, Details, ExitReason, Status, WokeOn};
+pub use details::{Cleanup, Details, ExitReason, FoundLine, Status, WokeOn};
 pub use engine::Engine;
-pub use meanwhile_proc::evidence::Reading;
-pub use meanwhile_proc::{Ownership, init};
+#[doc(inline)]
+pub use meanwhile_proc::evidence::{Process, Reading};
+#[doc(inline)]
+pub use meanwhile_proc::{Ownership, Signal, Survivor, UnknownSignal, init};
+#[doc(inline)]
+pub use meanwhile_term::{Cursor, Highlight, Stream};
 pub use reply::{Refusal, Reply};
-pub use settings::{Host, Leftovers, Retention, Settings};
+#[doc(hidden)]
+pub use settings::Host;
+pub use settings::{Leftovers, Retention, Settings};
 pub use tools::{Action, Condition, ExecRequest, Input, Lines, ProcessRequest, Wait};
 
 /// What the gateway needs to host engines for many agents. It may change in any release.

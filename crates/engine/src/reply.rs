@@ -11,6 +11,7 @@ pub struct Reply {
     /// What was asked for: output, a listing or a screen.
     pub body: String,
     /// What meanwhile has to say about it.
+    #[doc(hidden)]
     pub notes: Vec<String>,
     /// The same facts, as fields.
     pub details: Details,
@@ -23,6 +24,7 @@ pub struct Refusal(String);
 
 impl Refusal {
     /// A refusal in these words.
+    #[doc(hidden)]
     pub fn new(message: impl Into<String>) -> Self {
         Self(message.into())
     }
@@ -46,6 +48,7 @@ impl Reply {
     }
 
     /// The notes, warnings and events, bracketed to set them apart from a command's output.
+    #[doc(hidden)]
     pub fn remarks(&self) -> String {
         let notes = self.notes.iter().map(|note| format!("[{note}]"));
         let warnings = self.details.warnings.iter().map(|warning| format!("[Warning: {warning}]"));

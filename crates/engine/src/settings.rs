@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use meanwhile_proc::Ownership;
 use serde::{Deserialize, Serialize};
 
-/// The `tools.exec` settings of one agent.
+/// The limits and defaults of an engine's sessions. Start from [`Settings::default`], and set fields.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Settings {
@@ -22,8 +22,10 @@ pub struct Settings {
     /// The silence after which a session counts as waiting for input.
     pub input_wait_idle_ms: u64,
     /// Whether the end of a backgrounded command is an event.
+    #[doc(hidden)]
     pub notify_on_exit: bool,
     /// Whether that holds for a success with no output too.
+    #[doc(hidden)]
     pub notify_on_exit_empty_success: bool,
     /// The time between TERM and KILL.
     pub kill_grace_ms: u64,
@@ -35,7 +37,7 @@ pub struct Settings {
     pub ownership: Ownership,
     /// Folders put at the front of `PATH`.
     pub path_prepend: Vec<PathBuf>,
-    /// The limits on finished sessions, which all agents share.
+    /// The limits on finished sessions.
     pub retention: Retention,
 }
 
@@ -79,6 +81,7 @@ impl Default for Retention {
 /// What becomes of processes that outlive their shell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Leftovers {
     /// They stay, in a session that can be read and killed.
     Keep,

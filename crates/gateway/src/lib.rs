@@ -1,6 +1,6 @@
 //! The gateway of meanwhile. It decides who may run what where, and owns the events; engines own the processes.
 //!
-//! This crate serves the `meanwhile` binary, and its items may change in any release. Programs embed
+//! This crate is internal: it serves the `meanwhile` binary, and may change in any release. Programs embed
 //! `meanwhile-engine`.
 
 mod access;

@@ -10,6 +10,8 @@
 //!
 //! No process is lost in silence: [`Report::Gone`] comes only on the kernel's word, and every tree is stopped when
 //! its owner ends, even by SIGKILL.
+//!
+//! This crate is internal: but for the items that `meanwhile-engine` exports, it may change in any release.
 
 #![allow(unsafe_code, reason = "this crate holds the system calls, so that no other has to")]
 
@@ -50,6 +52,7 @@ pub use tree::{Exit, Report, Tree, TreeView};
 /// How the processes of a command are told from all others.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Ownership {
     /// By descent from a subreaper where the system has one, and otherwise by group.
     #[default]
@@ -60,6 +63,7 @@ pub enum Ownership {
 
 impl Ownership {
     /// Whether no descendant can leave its tree. That takes `Auto` on Linux, with a `/proc` of our own pid namespace.
+    #[doc(hidden)]
     pub fn is_exact(self) -> bool {
         self == Self::Auto && platform::tracks_descent()
     }

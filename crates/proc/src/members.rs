@@ -14,6 +14,7 @@ const COMMAND_CHARS: usize = 200;
 
 /// A living process of a tree.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Survivor {
     /// Its process id.
     pub pid: u32,

@@ -3,6 +3,8 @@
 //! A [`Transcript`] turns a command's bytes into the text that a person would have seen. A [`Terminal`] keeps the
 //! screen of a command on a pty. [`keys`] turns key names into bytes. Nothing here does I/O or reads a clock, and no
 //! output can make memory grow without bound.
+//!
+//! This crate is internal: but for the items that `meanwhile-engine` exports, it may change in any release.
 
 mod escape;
 pub mod keys;

@@ -157,7 +157,7 @@ fn input_note(details: &Details, state: &State) -> Option<String> {
         Reading::Unknown if details.waiting_for_input == Some(true) => {
             format!("may be waiting for input: it has been silent for {}.", span(details.idle_ms.unwrap_or_default()))
         }
-        Reading::Unknown | Reading::None => return None,
+        _ => return None,
     })
 }
 

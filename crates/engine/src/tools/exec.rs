@@ -84,10 +84,13 @@ pub struct ExecRequest {
     /// Whether stdin is a writable pipe; by default, as `background`.
     pub keep_stdin: Option<bool>,
     /// Where a gateway should run it.
+    #[doc(hidden)]
     pub host: Host,
     /// On which node.
+    #[doc(hidden)]
     pub node: Option<String>,
     /// Whether it should leave the agent's sandbox.
+    #[doc(hidden)]
     pub elevated: bool,
     /// The most output in the result.
     pub max_chars: usize,
@@ -96,6 +99,7 @@ pub struct ExecRequest {
     /// A label for the session.
     pub title: Option<String>,
     /// What the result should warn of.
+    #[doc(hidden)]
     pub warnings: Vec<String>,
 }
 

@@ -115,8 +115,10 @@ pub struct ProcessRequest {
     /// The most output in the result.
     pub max_chars: usize,
     /// Whether the caller only looks on, and so leaves output and prompts unread for the session's owner.
+    #[doc(hidden)]
     pub onlooker: bool,
     /// What the result should warn of.
+    #[doc(hidden)]
     pub warnings: Vec<String>,
 }
 
@@ -143,6 +145,7 @@ pub enum Action {
     /// Waits, then takes the new output.
     Wait(Wait),
     /// Asks for an event when this regular expression first matches.
+    #[doc(hidden)]
     Watch(String),
     /// Reads the terminal.
     Screen,

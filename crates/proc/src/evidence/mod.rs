@@ -21,6 +21,7 @@ use crate::{StdinId, TreeView};
 /// How a tree waits for its input, at one moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Reading {
     /// A thread waits on the input alone with no timeout, and every other waits on the tree itself.
     Blocked,
@@ -35,6 +36,7 @@ pub enum Reading {
 /// One process of a tree.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Process {
     /// Its id.
     pub pid: u32,

@@ -181,7 +181,8 @@ async fn what_may_not_be_signalled_is_stuck_as_root() {
     assert_eq!(tree.next().await, killed_by(Signal::TERM));
     let stuck = tree.next().await;
     kill(pid, Raw::KILL);
-    assert_eq!(stuck, Report::Stuck(vec![meanwhile_proc::Survivor { pid, command: "sleep 200".into() }]));
+    let survivors = serde_json::from_value(serde_json::json!([{"pid": pid, "command": "sleep 200"}])).unwrap();
+    assert_eq!(stuck, Report::Stuck(survivors));
     assert_eq!(tree.next().await, Report::Gone);
 }
 

@@ -40,6 +40,7 @@ pub struct Cursor {
 
 /// Text that stands out, such as the chosen item of a menu.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Highlight {
     /// Its row, from 0.
     pub row: u16,

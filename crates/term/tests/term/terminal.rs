@@ -54,7 +54,9 @@ fn the_screen_tells_what_stands_out() {
         showing("\x1b[44m\x1b[2Jmenu\r\n\x1b[7m one \x1b[27m\r\n日\x1b[42mtwo\x1b[44m\t\x1b[8msecret").screen();
     assert_eq!(screen.lines, ["menu", " one", "日two", "", "", ""]);
     assert_eq!(screen.cursor, Cursor { row: 2, col: 14 });
-    let highlight = |row, col, text: &str| Highlight { row, col, text: text.into() };
+    let highlight = |row: u16, col: u16, text: &str| -> Highlight {
+        serde_json::from_value(serde_json::json!({"row": row, "col": col, "text": text})).unwrap()
+    };
     assert_eq!(screen.highlighted, [highlight(1, 1, "one"), highlight(2, 2, "two")]);
     assert_eq!(json!(screen)["alternateScreen"], false);
 }

@@ -1,0 +1,67 @@
+//! What an engine with no gateway refuses: calls that need one, and sizes that no tool call's reader has seen.
+
+use crate::tools::{COLS, ROWS};
+use crate::{Action, ExecRequest, Host, ProcessRequest, Refusal};
+
+/// A command that asked for a sandbox must not run without one.
+pub(crate) fn check_exec(request: &ExecRequest) -> Result<(), Refusal> {
+    if matches!(request.host, Host::Sandbox | Host::Node) || request.node.is_some() {
+        return Err(Refusal::new("There is no sandbox or node here, so nothing ran. Leave out `host` and `node`."));
+    }
+    let (cols, rows) = request.pty.unzip();
+    check_size(cols, rows)
+}
+
+pub(crate) fn check_process(request: &ProcessRequest) -> Result<(), Refusal> {
+    match request.action {
+        Action::Wait(_) if request.session_id.is_empty() => Err(Refusal::new(
+            "wait needs a `sessionId` here, where there are no events to wait for. The action list shows the sessions.",
+        )),
+        Action::Watch(_) => {
+            Err(Refusal::new("There are no events here, so watch cannot report. Use wait with the `pattern`."))
+        }
+        Action::Resize(cols, rows) => check_size(cols, rows),
+        _ => Ok(()),
+    }
+}
+
+fn check_size(cols: Option<u16>, rows: Option<u16>) -> Result<(), Refusal> {
+    if cols.is_none_or(|cols| COLS.contains(&cols)) && rows.is_none_or(|rows| ROWS.contains(&rows)) {
+        return Ok(());
+    }
+    let (cols, rows) = (COLS.into_inner(), ROWS.into_inner());
+    Err(Refusal::new(format!("A terminal has {} to {} `cols`, and {} to {} `rows`.", cols.0, cols.1, rows.0, rows.1)))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::{Action, Engine, ExecRequest, ProcessRequest};
+
+    #[tokio::test]
+    async fn calls_that_need_a_gateway_are_refused() {
+        let engine = Engine::default();
+        for (call, remedy) in [
+            (json!({"action": "wait"}), "wait needs a `sessionId`"),
+            (json!({"action": "watch", "sessionId": "any", "pattern": "x"}), "Use wait"),
+        ] {
+            let reply = engine.process(ProcessRequest::from_json(call).unwrap()).await;
+            assert!(reply.is_error() && reply.text().contains(remedy), "{reply:?}");
+        }
+        for host in ["sandbox", "node"] {
+            let reply = engine.exec(ExecRequest::from_json(json!({"command": "true", "host": host})).unwrap()).await;
+            assert!(reply.is_error() && reply.text().contains("nothing ran"), "{reply:?}");
+        }
+    }
+
+    #[tokio::test]
+    async fn an_impossible_terminal_is_refused() {
+        let engine = Engine::default();
+        let started = engine.exec(ExecRequest { pty: Some((0, 0)), ..ExecRequest::new("true") }).await;
+        let resized = engine.process(ProcessRequest::new("any", Action::Resize(None, Some(u16::MAX)))).await;
+        for reply in [started, resized] {
+            assert_eq!(reply.text(), "A terminal has 2 to 1000 `cols`, and 1 to 500 `rows`.");
+        }
+    }
+}
