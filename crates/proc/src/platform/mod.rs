@@ -49,6 +49,7 @@ pub fn no_signals() -> libc::sigset_t {
 }
 
 /// Every signal, with those that the C library keeps for itself and `sigfillset` leaves out.
+#[allow(unnecessary_transmutes, reason = "a set is one integer on macOS, and a struct on Linux")]
 pub fn all_signals() -> libc::sigset_t {
     // SAFETY: a signal set is an array of bits.
     unsafe { mem::transmute([u8::MAX; size_of::<libc::sigset_t>()]) }
