@@ -37,7 +37,7 @@ pub enum NodeCommand {
 pub struct Add {
     /// What calls will know it by
     name: String,
-    /// Reach it with ssh, as [USER@]HOST or a name from ~/.ssh/config
+    /// Reach it with ssh, as HOST, USER@HOST or a name from ~/.ssh/config
     #[arg(long, value_name = "DESTINATION", required_unless_present = "command", conflicts_with = "command")]
     ssh: Option<String>,
     /// Give this to `ssh -o`, such as Port=2222
