@@ -11,6 +11,7 @@ import api
 import attach
 import core
 import cron
+import nodes
 import page
 import sandbox
 import waits
@@ -23,6 +24,7 @@ TOPICS: dict[str, Callable[[], Iterator[Row]]] = {
     "wakes": wakes.rows,
     "cron": cron.rows,
     "http": api.rows,
+    "nodes": nodes.rows,
     "attach": attach.rows,
     "sandbox": sandbox.rows,
     "page": page.rows,

@@ -73,7 +73,11 @@ pub enum EnvCommand {
         /// Its id, or its agent
         environment: String,
         /// The node
-        node: String,
+        #[arg(required_unless_present = "to", conflicts_with = "to")]
+        node: Option<String>,
+        /// The same as NODE
+        #[arg(long, visible_alias = "node", value_name = "NODE")]
+        to: Option<String>,
     },
     /// Stop an environment's processes, and forget it
     Retire {
@@ -85,7 +89,11 @@ pub enum EnvCommand {
         /// Its id, or its agent
         environment: String,
         /// The new owner
-        owner: String,
+        #[arg(required_unless_present = "to", conflicts_with = "to")]
+        owner: Option<String>,
+        /// The same as OWNER
+        #[arg(long, visible_alias = "owner", value_name = "OWNER")]
+        to: Option<String>,
     },
 }
 
@@ -112,9 +120,11 @@ pub async fn node(connector: impl FnOnce() -> Result<Connector, Refusal>, comman
 pub async fn env(connector: &Connector, command: EnvCommand, json: bool) -> Outcome {
     let op = match command {
         EnvCommand::List => NodeOp::ListEnvironments,
-        EnvCommand::Move { environment, node } => NodeOp::Move(environment, node),
+        EnvCommand::Move { environment, node, to } => NodeOp::Move(environment, node.or(to).unwrap_or_default()),
         EnvCommand::Retire { environment } => NodeOp::Retire(environment),
-        EnvCommand::Reassign { environment, owner } => NodeOp::Reassign(environment, owner),
+        EnvCommand::Reassign { environment, owner, to } => {
+            NodeOp::Reassign(environment, owner.or(to).unwrap_or_default())
+        }
     };
     show(&connector.started().await?.ask(Op::Nodes(op)).await, json)
 }

@@ -24,6 +24,7 @@ mod help;
 mod http;
 mod manual;
 mod mcp;
+mod node;
 mod ownership;
 mod page;
 mod policy;

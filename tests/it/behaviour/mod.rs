@@ -13,6 +13,9 @@ macro_rules! everywhere {
         mod bubblewrap {
             $(test_in!(Bubblewrap, #[ignore = "needs bubblewrap"] $test);)*
         }
+        mod node {
+            $(test_in!(Node, #[ignore = "needs sshd"] $test);)*
+        }
         mod podman {
             $(in_podman!($test $(needs $need)?);)*
         }

@@ -1,7 +1,7 @@
 //! The gateway over HTTP, through real sockets.
 
 mod calls;
-mod client;
+pub mod client;
 mod cron;
 mod events;
 mod guards;
@@ -10,7 +10,7 @@ mod page;
 mod peers;
 mod service;
 mod tokens;
-mod turns;
+pub mod turns;
 
 use std::ops::Deref;
 

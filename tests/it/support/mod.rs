@@ -10,6 +10,7 @@ pub mod podman;
 mod program;
 mod receiver;
 mod reply;
+pub mod sshd;
 mod tmux;
 mod tools;
 
@@ -22,7 +23,7 @@ pub use home::{BINARY, Home};
 pub use kernel::Sleeper;
 pub use mcp::Mcp;
 pub use place::{Agent, Place};
-pub use program::Program;
+pub use program::{Ended, Program};
 pub use receiver::Receiver;
 pub use reply::{Reply, assert_has, assert_mentions};
 pub use tmux::Tmux;

@@ -4,7 +4,8 @@ use std::ops::Deref;
 
 use serde_json::{Value, json};
 
-use super::{Folder, Gateway, Home, Mcp, podman};
+use super::sshd::Sshd;
+use super::{Folder, Gateway, Home, Mcp, Program, podman};
 
 #[derive(Clone, Copy)]
 pub enum Place {
@@ -13,6 +14,8 @@ pub enum Place {
     Bubblewrap,
     /// In a container that has only BusyBox.
     Podman,
+    /// Behind sshd on loopback.
+    Node,
 }
 
 impl Place {
@@ -21,6 +24,7 @@ impl Place {
         match self {
             Self::Host => "gateway",
             Self::Bubblewrap | Self::Podman => "sandbox",
+            Self::Node => "node",
         }
     }
 
@@ -34,9 +38,17 @@ impl Place {
     pub fn agent_with(self, mut settings: Value) -> Agent {
         settings.as_object_mut().unwrap().entry("killGraceMs").or_insert(200.into());
         let home = self.home();
+        let sshd = matches!(self, Self::Node).then(|| Sshd::start(home.work.path()));
+        if sshd.is_some() {
+            settings["host"] = "node".into();
+        }
         home.configure(json!({"tools": {"exec": settings}, "agents": {"defaults": {"sandbox": self.sandbox()}}}));
         let gateway = Gateway::from_command(home.command(&["serve"]), home);
-        Agent { client: gateway.mcp(Agent::ID), gateway }
+        if let Some(sshd) = &sshd {
+            let mut add = gateway.command(&["node", "add", "there", "--capacity", "8", "--home"]);
+            Program::run(add.arg(gateway.user.path()).args(sshd.flags())).exits(0);
+        }
+        Agent { client: gateway.mcp(Agent::ID), gateway, _sshd: sshd }
     }
 
     /// A scratch user who has what this place needs.
@@ -51,7 +63,7 @@ impl Place {
     /// The `sandbox` settings that lead here.
     pub fn sandbox(self) -> Value {
         match self {
-            Self::Host => json!({}),
+            Self::Host | Self::Node => json!({}),
             Self::Bubblewrap => json!({"mode": "all", "workspaceAccess": "rw"}),
             Self::Podman => {
                 json!({"mode": "all", "workspaceAccess": "rw", "backend": "podman", "docker": {"image": podman::IMAGE}})
@@ -64,6 +76,7 @@ impl Place {
 pub struct Agent {
     client: Mcp,
     pub gateway: Gateway,
+    _sshd: Option<Sshd>,
 }
 
 impl Agent {

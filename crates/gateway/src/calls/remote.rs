@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use meanwhile_engine::hosting::{Job, Notice, Shelf, Standing, Wake, now_ms};
-use meanwhile_engine::{Action, Cleanup, Details, ProcessRequest, Refusal, Reply};
-use tokio::time::{Instant, timeout};
+use meanwhile_engine::hosting::{Job, Notice, Shelf, Standing, Wake, millis, now_ms, shorten};
+use meanwhile_engine::{Action, Cleanup, Condition, Details, ProcessRequest, Refusal, Reply, Wait, WokeOn};
+use meanwhile_term::Pattern;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::client::Client;
+use crate::directory::Entry;
 use crate::gateway::Gateway;
 use crate::worker::wire::{MAX_CHARS, Request};
 use crate::worker::{Answer, Lease, Worker};
@@ -17,11 +19,15 @@ use crate::worker::{Answer, Lease, Worker};
 const LIST_PATIENCE: Duration = Duration::from_secs(2);
 
 /// For an agent that cannot come back to a session, there is nothing better to do than wait for the link.
-const FOREGROUND_PATIENCE: Duration = Duration::from_secs(3600);
+const FOREGROUND_PATIENCE: Duration = Duration::from_secs(24 * 3600);
+
+/// Once the link is back, how long any call waits for the worker to catch up with a command that was sent before.
+const CATCH_UP_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Output that a worker gave to calls which nobody heard any more.
 const MAX_UNPOLLED_BYTES: usize = 4 * MAX_CHARS;
 
+const CATCHING_UP: &str = "Its node is back, and has yet to report on it.";
 const UNREACHABLE: &str = "Its node is unreachable. Nothing was stopped for that, and the link is being retried.";
 
 impl Gateway {
@@ -42,18 +48,21 @@ impl Gateway {
         {
             *limit = MAX_CHARS.min(*limit);
         }
-        let patience = match job.wake {
+        let wake = job.wake;
+        let patience = match wake {
             Wake::Never => FOREGROUND_PATIENCE,
             _ => Duration::from_millis(job.request.yield_ms.unwrap_or(job.settings.background_ms)),
         };
         self.directory.lock().admit(&job, client, Some(worker.clone()));
         match worker.ask(Request::Exec(Box::new(job), umask), Instant::now() + patience).await {
             Answer::Reply(reply) => Ok(*reply),
+            Answer::Unreachable if wake == Wake::Never => Err(Refusal::new(
+                "Its node is unreachable, so how it ended is unknown. If it still runs, it is stopped when the link is back.",
+            )),
             Answer::Unreachable => {
                 let mut reply = self.amend(&id, |standing| standing.shelf = Shelf::Background);
-                reply
-                    .notes
-                    .insert(0, format!("Sent as session {id}; it runs once. Call process wait to learn how it ends."));
+                let sent = format!("Sent as session {id}; it runs once. Call process wait to learn how it ends.");
+                reply.notes = vec![sent, UNREACHABLE.into()];
                 Ok(reply)
             }
             Answer::Gone if self.directory.lock().get(&id).is_some_and(|entry| entry.worker.is_none()) => {
@@ -70,26 +79,27 @@ impl Gateway {
     }
 
     /// Asks whichever engine holds the session.
-    pub(super) async fn ask_holder(&self, mut request: ProcessRequest) -> Result<Reply, Refusal> {
-        let id = request.session_id.clone();
-        let consumes =
-            !request.onlooker && matches!(request.action, Action::Poll(_) | Action::Wait(_) | Action::Send(_, Some(_)));
-        let (worker, has_unpolled) = match self.directory.lock().get(&id) {
-            Some(entry) => (entry.worker.clone(), !entry.unpolled.is_empty()),
-            None => (None, false),
-        };
-        if let (Action::Poll(timeout_ms), true) = (&mut request.action, has_unpolled) {
-            *timeout_ms = 0;
+    pub(super) async fn ask_holder(&self, request: ProcessRequest) -> Result<Reply, Refusal> {
+        let (id, consumes) = (request.session_id.clone(), Worker::consumes(&request));
+        let may_have_unpolled = |entry: &Entry| entry.worker.is_some() || !entry.unpolled.is_empty();
+        if !consumes || !self.directory.lock().get(&id).is_some_and(may_have_unpolled) {
+            return self.ask_engine(request).await;
         }
-        let answer = match worker {
-            Some(worker) => self.ask_worker(&worker, request.clone()).await?,
-            None => None,
+        let mut reply = tokio::select! {
+            biased;
+            reply = self.ask_engine(request.clone()) => reply?,
+            matched = self.unpolled_answers(&request) => {
+                let mut poll = request.clone();
+                poll.action = Action::Poll(0);
+                let mut reply = self.ask_engine(poll).await?;
+                if let Some(text) = matched {
+                    reply.notes.insert(0, format!("Matched {:?}.", shorten(&text, 120)));
+                    (reply.details.woke_on, reply.details.matched) = (Some(WokeOn::Pattern), Some(text));
+                }
+                reply
+            }
         };
-        let mut reply = match answer {
-            Some(reply) => reply,
-            None => self.engine.process(request).await,
-        };
-        if let (Some(output), None, true) = (&mut reply.details.output, &reply.details.tail, consumes)
+        if let (Some(output), None) = (&mut reply.details.output, &reply.details.tail)
             && let Some(entry) = self.directory.lock().get_mut(&id).filter(|entry| !entry.unpolled.is_empty())
         {
             let earlier = std::mem::take(&mut entry.unpolled);
@@ -100,44 +110,95 @@ impl Gateway {
         Ok(reply)
     }
 
+    /// Ends once output that is kept here is what a poll or wait is waiting for. Gives the text that its pattern matched.
+    async fn unpolled_answers(&self, request: &ProcessRequest) -> Option<String> {
+        loop {
+            let changed = self.changed.notified();
+            if let Some(entry) = self.directory.lock().get(&request.session_id).filter(|it| !it.unpolled.is_empty()) {
+                match &request.action {
+                    Action::Poll(1..) => return None,
+                    Action::Wait(Wait { condition: Condition::Pattern(source), .. }) => {
+                        if let Some(found) = Pattern::new(source).ok().and_then(|it| it.find(&entry.unpolled)) {
+                            return Some(found.into());
+                        }
+                    }
+                    _ => {}
+                }
+            }
+            changed.await;
+        }
+    }
+
+    async fn ask_engine(&self, request: ProcessRequest) -> Result<Reply, Refusal> {
+        let worker = self.directory.lock().get(&request.session_id).and_then(|entry| entry.worker.clone());
+        if let Some(worker) = worker
+            && let Some(reply) = self.ask_worker(&worker, request.clone()).await?
+        {
+            return Ok(reply);
+        }
+        Ok(self.engine.process(request).await)
+    }
+
     /// `None` if the session has moved to the gateway's engine meanwhile.
-    async fn ask_worker(&self, worker: &Worker, mut request: ProcessRequest) -> Result<Option<Reply>, Refusal> {
+    async fn ask_worker(&self, worker: &Arc<Worker>, mut request: ProcessRequest) -> Result<Option<Reply>, Refusal> {
         let id = request.session_id.clone();
         request.max_chars = request.max_chars.min(MAX_CHARS);
-        let (patience_ms, changes_it) = match &request.action {
-            Action::Poll(timeout_ms) => (*timeout_ms, false),
-            Action::Wait(wait) => (wait.timeout_ms, false),
-            Action::Send(_, wait) => (wait.as_ref().map_or(0, |wait| wait.timeout_ms), true),
-            Action::Signal(_) | Action::Resize(..) | Action::Watch(_) | Action::Clear => (0, true),
-            _ => (0, false),
-        };
-        if changes_it && !worker.is_reachable() {
-            return Err(Refusal::new(format!("Nothing was sent to session {id}. {UNREACHABLE} Try again later.")));
-        }
         let (stops, hides) =
             (matches!(request.action, Action::Kill | Action::Remove), matches!(request.action, Action::Remove));
         let waits = matches!(request.action, Action::Wait(_) | Action::Send(_, Some(_)));
-        let deadline = Instant::now() + Duration::from_millis(patience_ms);
+        let changes_it = matches!(
+            request.action,
+            Action::Send(..) | Action::Signal(_) | Action::Resize(..) | Action::Watch(_) | Action::Clear
+        );
+        let patience_ms = match &mut request.action {
+            Action::Poll(timeout_ms) | Action::Wait(Wait { timeout_ms, .. }) => timeout_ms,
+            Action::Send(_, Some(wait)) => &mut wait.timeout_ms,
+            _ => &mut 0,
+        };
+        let deadline = Instant::now() + Duration::from_millis(*patience_ms);
+        // Only a stop is queued for a link that is down: nothing else should take effect at some unknown time.
+        if !stops && !worker.is_ready_for(&id) {
+            let least = Instant::now() + if worker.is_reachable() { CATCH_UP_PATIENCE } else { Duration::ZERO };
+            let _ = timeout_at(if changes_it { least } else { least.max(deadline) }, worker.ready_for(&id)).await;
+            *patience_ms = millis(deadline.saturating_duration_since(Instant::now()));
+        }
+        let why = || if worker.is_reachable() { CATCHING_UP } else { UNREACHABLE };
         let has_moved = || self.directory.lock().get(&id).is_some_and(|entry| entry.worker.is_none());
-        match worker.ask(Request::Process(Box::new(request)), deadline).await {
+        let answer = if has_moved() {
+            Answer::Gone
+        } else if stops {
+            worker.ask_to_stop(request).await
+        } else if worker.is_ready_for(&id) {
+            worker.ask(Request::Process(Box::new(request)), deadline).await
+        } else if changes_it {
+            return Err(Refusal::new(format!("Nothing was sent to session {id}. {} Try again later.", why())));
+        } else {
+            Answer::Unreachable
+        };
+        match answer {
             Answer::Reply(reply) if reply.is_error() && has_moved() => Ok(None),
             Answer::Reply(reply) => Ok(Some(*reply)),
             Answer::Gone => Ok(None),
             Answer::Overloaded => Err(Refusal::new("Too many calls are open on its worker. Wait for one to end.")),
+            Answer::Unreachable if has_moved() && !changes_it => Ok(None),
             Answer::Unreachable => {
                 let mut reply = self.amend(&id, |standing| {
-                    if stops {
+                    if stops && standing.is_live() {
                         standing.details.cleanup = Some(Cleanup::Uncertain);
                     }
                     if hides {
                         standing.shelf = Shelf::Removed;
                     }
                 });
-                reply.details.woke_on = waits.then_some(meanwhile_engine::WokeOn::Timeout);
+                reply.notes.push(why().into());
+                reply.details.unreachable = Some(!worker.is_reachable());
+                reply.details.woke_on = waits.then_some(WokeOn::Timeout);
                 if stops {
                     reply.notes.push("Cleanup is uncertain: it will be stopped when the link is back.".into());
                 } else if changes_it {
                     reply.notes.push("What you sent arrives once, when the link is back. Do not send it again.".into());
+                } else {
+                    reply.notes.push("Its output is kept there. Call process wait, or ask again later.".into());
                 }
                 Ok(Some(reply))
             }
@@ -152,7 +213,6 @@ impl Gateway {
         change(&mut standing);
         let mut reply = Reply::saying("", hearsay(&standing.details));
         reply.details.tail = None;
-        reply.notes.push(UNREACHABLE.into());
         if standing.shelf != Shelf::Foreground {
             self.hear(Notice::Changed(Box::new(standing)));
         }
@@ -167,6 +227,7 @@ impl Gateway {
                 entry.unpolled = "[output for cancelled calls was left out here; the action log has it]\n".into();
             }
         }
+        self.changed.notify_waiters();
     }
 
     /// The summaries of these sessions, in their order, from wherever they are.

@@ -1,12 +1,15 @@
 //! `meanwhile node` and `meanwhile env`.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use meanwhile_engine::hosting::{label, table};
 use meanwhile_engine::{Refusal, Reply};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use super::connection::Node;
 use super::environments::Environment;
@@ -16,6 +19,9 @@ use crate::gateway::Gateway;
 use crate::link::report;
 
 const MAX_NODES: usize = 1024;
+
+/// How long a person waits for a node that is not connected, before being told so.
+const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
 
 /// Something to do with nodes or environments. A node is given by name or id, an environment by id or agent.
 #[derive(Debug, Serialize, Deserialize)]
@@ -51,7 +57,7 @@ impl Gateway {
         for text in stored {
             let damaged =
                 |error| Refusal::new(format!("A node in state.db cannot be read ({error}). Restore a backup."));
-            let node = Node::new(serde_json::from_str(&text).map_err(damaged)?, self.nodes.run);
+            let node = Node::new(serde_json::from_str(&text).map_err(damaged)?);
             node.wake();
             self.nodes.paired.lock().insert(node.name().into(), node);
         }
@@ -84,9 +90,14 @@ impl Gateway {
         let environment = |wanted: &str| self.nodes.environments.lock().find(wanted);
         match op {
             NodeOp::Add(node) => self.add_node(Pairing::new(node, &client.caller)?).await,
-            NodeOp::List => Ok(self.list_nodes()),
-            NodeOp::Stop(node) => self.stop_node(&*self.node(&node)?).await,
-            NodeOp::Remove(node) => self.remove_node(&*self.node(&node)?).await,
+            NodeOp::List => {
+                // This very call may have started the gateway.
+                let nodes = self.nodes.all();
+                join_all(nodes.iter().filter(|node| node.problem.borrow().is_none()).map(try_to_reach)).await;
+                Ok(self.list_nodes())
+            }
+            NodeOp::Stop(node) => self.stop_node(&self.node(&node)?).await,
+            NodeOp::Remove(node) => self.remove_node(&self.node(&node)?).await,
             NodeOp::ListEnvironments => Ok(self.list_environments()),
             NodeOp::Retire(wanted) => self.replace_environment(environment(&wanted)?, None).await,
             NodeOp::Move(wanted, node) => {
@@ -110,7 +121,7 @@ impl Gateway {
             return Err(Refusal::new(format!("A gateway can have {MAX_NODES} nodes. Remove one.")));
         }
         let row = (name.clone(), serde_json::to_string(&pairing).map_err(|error| Refusal::new(error.to_string()))?);
-        let mut candidate = Candidate(Some(Node::new(pairing, self.nodes.run)));
+        let mut candidate = Candidate(Some(Node::new(pairing)));
         if let Some(node) = &candidate.0 {
             node.connected().await.map_err(|cause| Refusal::new(format!("Node {name} was not added: {cause}")))?;
         }
@@ -135,27 +146,25 @@ impl Gateway {
         report(text, json!({"nodes": nodes.iter().map(|node| describe(node)).collect::<Vec<_>>()}))
     }
 
-    async fn stop_node(&self, node: &Node) -> Result<Reply, Refusal> {
+    async fn stop_node(&self, node: &Arc<Node>) -> Result<Reply, Refusal> {
+        let _bar = node.bar(self, None);
+        try_to_reach(node).await;
         confirmed(node, &node.stop_workers(None).await)?;
         node.disconnect().await;
-        Ok(report(
-            format!("Stopped node {}. None of its processes is left.", node.name()),
-            json!({"cleanup": "confirmed"}),
-        ))
+        Ok(ended(node, "Stopped"))
     }
 
-    async fn remove_node(&self, node: &Node) -> Result<Reply, Refusal> {
+    async fn remove_node(&self, node: &Arc<Node>) -> Result<Reply, Refusal> {
+        let _bar = node.bar(self, None);
         let (name, row) = (node.name(), [node.name().to_owned()]);
         self.store.run(move |db| db.execute("DELETE FROM nodes WHERE name = ?1", row)).await?;
         self.nodes.paired.lock().remove(name);
         self.nodes.environments.lock().remove(|environment| environment.node == name);
+        try_to_reach(node).await;
         let uncertain = node.stop_workers(None).await;
         node.disconnect().await;
         if uncertain.is_empty() {
-            return Ok(report(
-                format!("Removed node {name}. None of its processes is left."),
-                json!({"cleanup": "confirmed"}),
-            ));
+            return Ok(ended(node, "Removed"));
         }
         Err(Refusal::new(format!(
             "Removed node {name}, but cleanup is uncertain for {}: it could not be reached. It stops them at its orphan grace.",
@@ -181,6 +190,8 @@ impl Gateway {
 
     async fn replace_environment(&self, old: Environment, new: Option<Environment>) -> Result<Reply, Refusal> {
         let node = self.node(&old.node)?;
+        let _bar = node.bar(self, Some(&old.agent));
+        try_to_reach(&node).await;
         let uncertain = node.stop_workers(Some(&old.agent)).await;
         self.nodes.environments.lock().remove(|known| known.id == old.id);
         let mut done = format!("Retired {}.", old.id);
@@ -210,6 +221,23 @@ impl Drop for Candidate {
             tokio::spawn(async move { node.disconnect().await });
         }
     }
+}
+
+async fn try_to_reach(node: &Arc<Node>) {
+    if !node.is_stopped() {
+        let _ = timeout(CONNECT_PATIENCE, node.connected()).await;
+    }
+}
+
+/// The report on a node where this gateway has nothing left.
+fn ended(node: &Node, verb: &str) -> Reply {
+    let (cleanup, processes) = match node.was_reached.load(Ordering::Relaxed) {
+        true => ("confirmed", "None of its processes is left."),
+        false => {
+            ("uncertain", "It could not be reached: anything that an earlier gateway left ends at its orphan grace.")
+        }
+    };
+    report(format!("{verb} node {}. {processes}", node.name()), json!({"cleanup": cleanup}))
 }
 
 fn confirmed(node: &Node, uncertain: &[String]) -> Result<(), Refusal> {

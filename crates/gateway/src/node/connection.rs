@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -9,7 +10,7 @@ use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::link::{BEAT, Hello, Link, MAX_WAITING_CHUNKS, Packet, Welcome, pour};
+use super::link::{BEAT, End, Hello, Link, MAX_WAITING_CHUNKS, Packet, Welcome, pour};
 use super::pairing::Pairing;
 use super::slots::Slot;
 use super::transport::{self, Connection};
@@ -17,6 +18,9 @@ use crate::worker::{Channel, Ending};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LAST_RETRY: Duration = Duration::from_secs(30);
+
+/// How often a node with no workers hears from its gateway. Routers forget a connection that is quiet for minutes.
+const IDLE_BEAT: Duration = Duration::from_secs(60);
 
 /// How long a daemon gets to leave once it has no workers.
 const LEAVE_PATIENCE: Duration = Duration::from_secs(2);
@@ -26,13 +30,17 @@ const STREAM_BUFFER_BYTES: usize = 64 << 10;
 
 pub(super) struct Node {
     pub pairing: Pairing,
-    run: u64,
+    /// It is also marked as changed while bulk data crosses, which holds up the workers' answers.
     pub reachable: watch::Sender<bool>,
     /// Why the last try failed or the last connection broke. It changes at every try.
     pub problem: watch::Sender<Option<String>>,
     /// Cuts short the pause before the next try.
     wanted: Notify,
     pub slots: Mutex<Vec<Slot>>,
+    /// The agents whose processes here are being stopped, and who get no slot meanwhile. `None` is everyone.
+    pub barred: Mutex<Vec<Option<String>>>,
+    /// Whether it has been connected in this gateway's life, which ended whatever an earlier one left there.
+    pub was_reached: AtomicBool,
     daemon: Mutex<Option<Arc<Daemon>>>,
     /// The task that keeps it connected, unless it has been stopped.
     keeper: Mutex<Option<AbortOnDropHandle<()>>>,
@@ -60,10 +68,10 @@ struct Stream {
 }
 
 impl Node {
-    pub fn new(pairing: Pairing, run: u64) -> Arc<Self> {
-        let (wanted, slots, daemon, keeper) = Default::default();
+    pub fn new(pairing: Pairing) -> Arc<Self> {
+        let (wanted, slots, barred, was_reached, daemon, keeper) = Default::default();
         let (reachable, problem) = (watch::Sender::new(false), watch::Sender::new(None));
-        Arc::new(Self { pairing, run, reachable, problem, wanted, slots, daemon, keeper })
+        Arc::new(Self { pairing, reachable, problem, wanted, slots, barred, was_reached, daemon, keeper })
     }
 
     pub fn name(&self) -> &str {
@@ -76,6 +84,10 @@ impl Node {
 
     pub fn capacity(&self) -> usize {
         self.pairing.node.capacity.or_else(|| Some(self.daemon.lock().as_ref()?.cpus)).unwrap_or(1)
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.keeper.lock().is_none()
     }
 
     /// Has it connect, now and whenever the link drops.
@@ -131,6 +143,8 @@ impl Node {
     }
 
     async fn stay_connected(self: Arc<Self>) {
+        // A daemon that knows another number belongs to a past that we have forgotten, and has to leave.
+        let run = super::random();
         let mut pause = FIRST_RETRY;
         loop {
             let known = self.daemon.lock().clone();
@@ -139,7 +153,7 @@ impl Node {
                 received: known.map_or(0, |daemon| daemon.link.received()),
             };
             // Boxed, so that a connected node does not carry the room that connecting takes.
-            let problem = match Box::pin(transport::connect(&self.pairing, self.run, hello)).await {
+            let problem = match Box::pin(transport::connect(&self.pairing, run, hello)).await {
                 Ok(connection) => {
                     pause = FIRST_RETRY;
                     self.carry(connection).await
@@ -155,12 +169,17 @@ impl Node {
     async fn carry(&self, Connection { wire, welcome, transport: _transport }: Connection) -> String {
         let daemon = self.daemon_of(&welcome);
         tracing::info!("node {} is connected", self.name());
+        self.was_reached.store(true, Ordering::Relaxed);
         self.reachable.send_replace(true);
         self.problem.send_replace(None);
         // Often enough that the node never takes a quiet gateway for a dead one.
         let grace = Some(self.pairing.node.orphan_grace_ms).filter(|ms| *ms > 0);
-        let beat = grace.map_or(BEAT, |ms| BEAT.min(Duration::from_millis(ms / 4)));
-        let error = daemon.link.carry(wire, welcome.received, beat, |packet| daemon.take(packet)).await;
+        let longest = grace.map_or(IDLE_BEAT, |ms| IDLE_BEAT.min(Duration::from_millis(ms / 4)));
+        let end = End::Gateway {
+            beat: &|| if daemon.streams.lock().open.is_empty() { longest } else { longest.min(BEAT) },
+            on_bulk: &|| self.reachable.send_modify(|_| {}),
+        };
+        let error = daemon.link.carry(wire, welcome.received, end, |packet| daemon.take(packet)).await;
         self.reachable.send_replace(false);
         tracing::info!("node {} is disconnected: {error}", self.name());
         format!("{error}.")

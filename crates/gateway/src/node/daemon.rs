@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
-use super::link::{BEAT, Hello, Link, MAX_WAITING_CHUNKS, Packet, Welcome, Wire, pour};
+use super::link::{End, Hello, Link, MAX_WAITING_CHUNKS, Packet, Welcome, Wire, pour};
 use crate::home::Home;
 use crate::worker::{Channel, Ending, spawn_kept, wire};
 
@@ -35,7 +35,7 @@ const WORKER_PATIENCE: Duration = Duration::from_secs(8);
 pub struct DaemonOptions {
     /// The folder for its socket.
     pub folder: PathBuf,
-    /// The run of the gateway that it serves.
+    /// Whom it serves. A gateway picks a new number when it starts, and after it has stopped the node.
     pub run: u64,
     /// How long it keeps its processes with no word from the gateway; 0 is for ever.
     pub orphan_grace_ms: u64,
@@ -131,7 +131,7 @@ impl Daemon {
     async fn accept(self: &Arc<Self>, listener: &UnixListener, current: &mut Option<AbortOnDropHandle<io::Error>>) {
         loop {
             let Ok((mut stream, _)) = listener.accept().await else {
-                sleep(BEAT).await;
+                sleep(crate::serve::ACCEPT_RETRY).await;
                 continue;
             };
             // These eight bytes are the same in every version, so that a newer gateway can end an older daemon.
@@ -157,7 +157,7 @@ impl Daemon {
         wire.send(&Welcome { daemon: self.id, received: self.link.received(), cpus, clean_start: self.clean_start })
             .await?;
         let count = if hello.daemon == Some(self.id) { hello.received } else { 0 };
-        Ok(self.link.carry(wire, count, BEAT, |packet| self.take(packet)).await)
+        Ok(self.link.carry(wire, count, End::Daemon, |packet| self.take(packet)).await)
     }
 
     fn take(self: &Arc<Self>, packet: Packet) {

@@ -1,7 +1,7 @@
 //! The link between a gateway and a node's daemon: many byte streams over one connection, which may break at any byte.
 //!
 //! Each side keeps a packet until the other has counted it. A new connection begins with both counts, so every packet
-//! arrives once and in order.
+//! arrives once and in order. Only the gateway keeps time: it sends beats, and the daemon answers them.
 
 use std::collections::VecDeque;
 use std::io;
@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::{Notify, mpsc};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep_until, timeout_at};
 use tokio_util::bytes::{Buf, Bytes};
 use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
 
@@ -30,9 +30,22 @@ const COUNT_EVERY_BYTES: usize = 256 << 10;
 /// Chunks that wait for one worker, or for the gateway's handle on it: several requests of the largest size.
 pub(super) const MAX_WAITING_CHUNKS: usize = 8192;
 
-/// Each side speaks at least this often, and takes a longer silence for a broken connection.
+/// While it has workers or awaits an answer, the gateway speaks at least this often.
 pub(super) const BEAT: Duration = Duration::from_secs(2);
-const MAX_SILENCE: Duration = Duration::from_secs(7);
+
+/// How long the gateway speaks with no answer before it takes the connection for broken.
+const MAX_SILENCE: Duration = Duration::from_secs(6);
+
+/// Which end of the link this is.
+pub(super) enum End<'a> {
+    Gateway {
+        /// The longest that it may stay silent, as things stand.
+        beat: &'a (dyn Fn() -> Duration + Sync),
+        /// Called as bulk data gets through in either direction.
+        on_bulk: &'a (dyn Fn() + Sync),
+    },
+    Daemon,
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Packet {
@@ -78,7 +91,12 @@ struct State {
     counted: u64,
     received: u64,
     received_untold_bytes: usize,
+    /// Whether to tell our count now, with or without a packet.
+    owes_count: bool,
     last_heard: Instant,
+    last_spoke: Instant,
+    /// When we first spoke since we last heard.
+    unanswered_since: Option<Instant>,
 }
 
 /// One connection's frames.
@@ -103,6 +121,13 @@ impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Wire<R, W> {
 }
 
 impl State {
+    /// The next frame to send.
+    fn frame(&mut self, packet: Option<Bytes>) -> Bytes {
+        (self.received_untold_bytes, self.owes_count, self.last_spoke) = (0, false, Instant::now());
+        self.unanswered_since.get_or_insert(self.last_spoke);
+        Bytes::from([&self.received.to_be_bytes()[..], &packet.unwrap_or_default()].concat())
+    }
+
     /// Lets go of the packets that the other side has.
     fn take_count(&mut self, count: u64) -> io::Result<()> {
         let newly = count.checked_sub(self.counted).filter(|newly| *newly <= self.kept.len() as u64);
@@ -115,8 +140,17 @@ impl State {
 
 impl Link {
     pub fn new() -> Self {
-        let (kept, last_heard) = (VecDeque::new(), Instant::now());
-        let state = State { kept, kept_bytes: 0, counted: 0, received: 0, received_untold_bytes: 0, last_heard };
+        let state = State {
+            kept: VecDeque::new(),
+            kept_bytes: 0,
+            counted: 0,
+            received: 0,
+            received_untold_bytes: 0,
+            owes_count: false,
+            last_heard: Instant::now(),
+            last_spoke: Instant::now(),
+            unanswered_since: None,
+        };
         Self { state: Mutex::new(state), changed: Notify::new() }
     }
 
@@ -157,41 +191,62 @@ impl Link {
         &self,
         wire: Wire<impl AsyncRead + Unpin, impl AsyncWrite + Unpin>,
         count: u64,
-        beat: Duration,
+        end: End<'_>,
         deliver: impl FnMut(Packet),
     ) -> io::Error {
         {
             let mut state = self.state.lock();
-            state.last_heard = Instant::now();
+            (state.last_heard, state.unanswered_since) = (Instant::now(), None);
             if let Err(error) = state.take_count(count) {
                 return error;
             }
         }
         let Err(error) = tokio::select! {
-            broken = self.read(wire.reader, deliver) => broken,
-            broken = self.write(wire.writer, count, beat) => broken,
+            biased;
+            broken = self.read(wire.reader, &end, deliver) => broken,
+            broken = self.write(wire.writer, count, &end) => broken,
+            () = self.silence(), if matches!(end, End::Gateway { .. }) => Err(io::Error::other("it fell silent")),
         };
         error
+    }
+
+    async fn silence(&self) {
+        loop {
+            let changed = self.changed.notified();
+            let since = self.state.lock().unanswered_since;
+            match since {
+                None => changed.await,
+                Some(since) if since.elapsed() < MAX_SILENCE => sleep_until(since + MAX_SILENCE).await,
+                Some(_) => return,
+            }
+        }
     }
 
     /// A frame is the sender's count, then a packet or nothing.
     async fn read(
         &self,
         mut frames: FramedRead<impl AsyncRead + Unpin, LengthDelimitedCodec>,
+        end: &End<'_>,
         mut deliver: impl FnMut(Packet),
     ) -> io::Result<std::convert::Infallible> {
         loop {
-            let frame = timeout(MAX_SILENCE, frames.next()).await.map_err(|_| io::Error::other("it fell silent"))?;
-            let mut frame = frame.ok_or_else(|| io::Error::other("the connection ended"))??;
+            let mut frame = frames.next().await.ok_or_else(|| io::Error::other("the connection ended"))??;
             let count = frame.try_get_u64().map_err(io::Error::other)?;
             let packet =
                 (!frame.is_empty()).then(|| postcard::from_bytes(&frame)).transpose().map_err(io::Error::other)?;
-            {
+            let moved_bytes = {
                 let mut state = self.state.lock();
+                let kept_bytes = state.kept_bytes;
                 state.take_count(count)?;
-                state.last_heard = Instant::now();
+                (state.last_heard, state.unanswered_since) = (Instant::now(), None);
                 state.received += u64::from(packet.is_some());
                 state.received_untold_bytes += frame.len();
+                let must_answer = matches!(end, End::Daemon) && (packet.is_none() || state.last_spoke.elapsed() > BEAT);
+                state.owes_count |= must_answer || state.received_untold_bytes >= COUNT_EVERY_BYTES;
+                frame.len() + kept_bytes - state.kept_bytes
+            };
+            if let (End::Gateway { on_bulk, .. }, CHUNK_BYTES..) = (end, moved_bytes) {
+                on_bulk();
             }
             self.changed.notify_waiters();
             if let Some(packet) = packet {
@@ -204,28 +259,29 @@ impl Link {
         &self,
         mut frames: FramedWrite<impl AsyncWrite + Unpin, LengthDelimitedCodec>,
         mut next: u64,
-        beat: Duration,
+        end: &End<'_>,
     ) -> io::Result<std::convert::Infallible> {
-        let mut beat_at = Instant::now() + beat;
         loop {
             let changed = self.changed.notified();
-            let frame = {
+            let beat = if let End::Gateway { beat, .. } = end { Some(beat()) } else { None };
+            let (frame, beat_at) = {
                 let mut state = self.state.lock();
+                let beat = beat.map(|beat| if state.unanswered_since.is_some() { beat.min(BEAT) } else { beat });
+                let beat_at = beat.map(|beat| state.last_spoke + beat);
                 let packet = state.kept.get(next.saturating_sub(state.counted) as usize).cloned();
                 next += u64::from(packet.is_some());
-                let is_due =
-                    packet.is_some() || state.received_untold_bytes >= COUNT_EVERY_BYTES || beat_at <= Instant::now();
-                is_due.then(|| {
-                    state.received_untold_bytes = 0;
-                    Bytes::from([&state.received.to_be_bytes()[..], &packet.unwrap_or_default()].concat())
-                })
+                let is_due = packet.is_some() || state.owes_count || beat_at.is_some_and(|at| at <= Instant::now());
+                (is_due.then(|| state.frame(packet)), beat_at)
             };
             if let Some(frame) = frame {
+                self.changed.notify_waiters();
                 frames.feed(frame).await?;
-                beat_at = Instant::now() + beat;
-            } else {
-                SinkExt::<Bytes>::flush(&mut frames).await?;
-                let _ = tokio::time::timeout_at(beat_at, changed).await;
+                continue;
+            }
+            SinkExt::<Bytes>::flush(&mut frames).await?;
+            match beat_at {
+                Some(beat_at) => drop(timeout_at(beat_at, changed).await),
+                None => changed.await,
             }
         }
     }

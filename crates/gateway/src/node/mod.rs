@@ -31,15 +31,13 @@ pub use self::relay::serve_relay;
 
 /// A gateway's nodes.
 pub(crate) struct Nodes {
-    /// Tells this run of the gateway from earlier ones, whose processes a node must stop.
-    run: u64,
     paired: Mutex<BTreeMap<String, Arc<Node>>>,
     environments: Mutex<Environments>,
 }
 
 impl Nodes {
     pub fn new() -> Self {
-        Self { run: random(), paired: Mutex::default(), environments: Mutex::default() }
+        Self { paired: Mutex::default(), environments: Mutex::default() }
     }
 
     fn all(&self) -> Vec<Arc<Node>> {

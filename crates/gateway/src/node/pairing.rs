@@ -74,7 +74,10 @@ impl Pairing {
             return Err(Refusal::new("--orphan-grace must be from 1s to ten years, or 0 for never."));
         }
         let name = match &node.route {
-            Route::Ssh { .. } => "ssh",
+            Route::Ssh { destination, .. } => {
+                check_destination(destination)?;
+                "ssh"
+            }
             Route::Command(words) => words.first().map_or("", String::as_str),
         };
         let directory = caller.cwd.clone().map_or_else(|| "/".into(), PathBuf::from);
@@ -85,6 +88,18 @@ impl Pairing {
     }
 }
 
+/// An older ssh hands the destination to a shell, as part of a proxy's command.
+fn check_destination(destination: &str) -> Result<(), Refusal> {
+    let is_plain = |c: char| c.is_alphanumeric() || "._-@:/[]%+=".contains(c);
+    if !destination.is_empty() && !destination.starts_with('-') && destination.chars().all(is_plain) {
+        return Ok(());
+    }
+    Err(Refusal::new(format!(
+        "{:?} is no destination. Give --ssh [USER@]HOST, and each option by itself: --ssh-option Port=2222.",
+        label(destination, 80)
+    )))
+}
+
 fn find(name: &str, caller: &Caller, directory: &Path) -> Option<PathBuf> {
     let folders: Vec<_> = if name.contains('/') {
         vec![PathBuf::new()]
@@ -92,4 +107,25 @@ fn find(name: &str, caller: &Caller, directory: &Path) -> Option<PathBuf> {
         caller.var("PATH").iter().flat_map(std::env::split_paths).collect()
     };
     folders.into_iter().map(|folder| directory.join(folder).join(name)).find(|path| path.is_file())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_pairings_of_format_1_are_read() {
+        let db = rusqlite::Connection::open_in_memory().unwrap();
+        db.execute_batch(include_str!("../store/format-1.dump.sql")).unwrap();
+        let stored = |name: &str| -> Pairing {
+            let text: String =
+                db.query_row("SELECT pairing FROM nodes WHERE name = ?", [name], |row| row.get(0)).unwrap();
+            serde_json::from_str(&text).unwrap()
+        };
+        let (ssh, pod) = (stored("box"), stored("pod"));
+        assert!(matches!(ssh.node.route, Route::Ssh { options, .. } if options == ["Port=2222"]));
+        assert_eq!((ssh.node.capacity, ssh.node.home.as_deref()), (Some(4), Some("/srv/meanwhile")));
+        assert_eq!(ssh.ssh_auth_sock.as_deref(), Some("/run/agent.sock"));
+        assert!(matches!(pod.node.route, Route::Command(words) if words[0] == "kubectl"));
+    }
 }

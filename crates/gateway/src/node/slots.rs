@@ -7,14 +7,15 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use futures_util::future::{join_all, select_ok};
+use futures_util::FutureExt;
+use futures_util::future::{join_all, select_all, select_ok};
 use meanwhile_engine::Refusal;
 use meanwhile_engine::hosting::label;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::connection::Node;
 use crate::client::Client;
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, Stage};
 use crate::turns::Turn;
 use crate::worker::{Lease, Worker};
 
@@ -29,6 +30,23 @@ pub(super) struct Slot {
     pub worker: Arc<Worker>,
     /// The turns that hold it.
     turns: Vec<Weak<Turn>>,
+}
+
+/// Keeps an agent, or everyone, from starting anything on a node, until it is dropped.
+pub(super) struct Bar<'a> {
+    gateway: &'a Gateway,
+    node: &'a Node,
+    agent: Option<String>,
+}
+
+impl Drop for Bar<'_> {
+    fn drop(&mut self) {
+        let mut barred = self.node.barred.lock();
+        if let Some(index) = barred.iter().position(|agent| *agent == self.agent) {
+            barred.swap_remove(index);
+        }
+        self.gateway.changed.notify_waiters();
+    }
 }
 
 impl Slot {
@@ -60,6 +78,20 @@ impl Node {
     /// Stops those workers, and returns the sessions whose end is not confirmed.
     pub async fn stop_workers(&self, agent: Option<&str>) -> Vec<String> {
         join_all(self.workers(agent).iter().map(|worker| worker.stop())).await.concat()
+    }
+
+    pub fn bar<'a>(&'a self, gateway: &'a Gateway, agent: Option<&str>) -> Bar<'a> {
+        let agent = agent.map(str::to_owned);
+        self.barred.lock().push(agent.clone());
+        Bar { gateway, node: self, agent }
+    }
+
+    async fn arrival(&self) {
+        let _ = self.reachable.subscribe().wait_for(|reachable| *reachable).await;
+    }
+
+    fn bars(&self, agent: &str) -> bool {
+        self.barred.lock().iter().any(|barred| barred.as_deref().is_none_or(|barred| barred == agent))
     }
 
     fn serves(&self, agent: &str) -> bool {
@@ -121,24 +153,33 @@ impl Gateway {
         })
     }
 
+    fn candidates(&self, agent: &str, named: Option<&str>) -> Result<Vec<Arc<Node>>, Refusal> {
+        let all = self.nodes.all();
+        // An agent stays where it was moved to or has work, because its files are there.
+        let moved_to = self.nodes.environments.lock().moved_to(agent);
+        Ok(match named.or(moved_to.as_deref()) {
+            Some(wanted) => vec![self.node(wanted)?],
+            None => all.iter().find(|node| node.serves(agent)).cloned().map_or(all, |node| vec![node]),
+        })
+    }
+
     /// A worker for the client's next command, and the name of its node.
     pub(crate) async fn node_for(
         self: &Arc<Self>,
         client: &Client,
         named: Option<&str>,
     ) -> Result<(Lease, String), Refusal> {
-        let all = self.nodes.all();
-        // An agent stays where it was moved to or has work, because its files are there.
-        let moved_to = self.nodes.environments.lock().moved_to(&client.agent);
-        let candidates = match named.or(moved_to.as_deref()) {
-            Some(wanted) => vec![self.node(wanted)?],
-            None => all.iter().find(|node| node.serves(&client.agent)).cloned().map_or(all, |node| vec![node]),
-        };
-        reach_any(&candidates).await?;
         let deadline = Instant::now() + SLOT_PATIENCE;
         loop {
             let changed = self.changed.notified();
-            let mut connected: Vec<_> = candidates.iter().filter(|node| node.is_connected()).collect();
+            // Chosen anew each time: while a command waits, a node can be removed or an environment moved.
+            let candidates = self.candidates(&client.agent, named)?;
+            reach_any(&candidates).await?;
+            if *self.stage.borrow() != Stage::Serving {
+                return Err(Refusal::new("Nothing ran: the gateway is stopping or restarting. Try again in a moment."));
+            }
+            let is_open = |node: &&Arc<Node>| node.is_connected() && !node.bars(&client.agent);
+            let mut connected: Vec<_> = candidates.iter().filter(is_open).collect();
             let load = |node: &Node| {
                 (node.slots_used() as f64 / node.capacity() as f64, node.capacity().saturating_sub(node.slots_used()))
             };
@@ -147,8 +188,11 @@ impl Gateway {
                 self.nodes.environments.lock().note(&client.agent, node.name());
                 return Ok((lease, node.name().into()));
             }
-            if timeout_at(deadline, changed).await.is_err() {
+            let absent = candidates.iter().filter(|node| !node.is_connected()).map(|node| node.arrival().boxed());
+            let news = select_all(absent.chain([changed.boxed()]));
+            if timeout_at(deadline, news).await.is_err() {
                 let state = |node: &Arc<Node>| match node.is_connected() {
+                    true if node.bars(&client.agent) => format!("{} is being stopped", node.name()),
                     true => format!("{} is full ({} of {} slots)", node.name(), node.slots_used(), node.capacity()),
                     false => format!("{} is unreachable", node.name()),
                 };
@@ -166,6 +210,10 @@ const NO_NODES: &str = "No node is paired: `meanwhile node add NAME --ssh HOST` 
 
 async fn reach_any(candidates: &[Arc<Node>]) -> Result<(), Refusal> {
     let Some(first) = candidates.first() else { return Err(Refusal::new(format!("Nothing ran. {NO_NODES}"))) };
+    candidates.iter().filter(|node| node.is_stopped()).for_each(Node::wake);
+    if candidates.iter().any(|node| node.is_connected()) {
+        return Ok(());
+    }
     let tries =
         candidates.iter().map(|node| Box::pin(async move { node.connected().await.map_err(|cause| (node, cause)) }));
     let (node, cause) = match timeout(CONNECT_PATIENCE, select_ok(tries)).await {

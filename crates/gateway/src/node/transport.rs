@@ -113,11 +113,13 @@ fn command(pairing: &Pairing) -> Command {
     match &pairing.node.route {
         Route::Ssh { destination, options } => {
             // ssh keeps the first value of an option: nothing may ask for a password, but the timeout is the user's.
-            command.args(["-T", "-o", "BatchMode=yes", "-o", "RemoteCommand=none", "-o", "StdinNull=no"]);
+            command.args(["-T", "-o", "BatchMode=yes", "-o", "RemoteCommand=none"]);
+            // The ssh for a jump host gets none of these options, so its prompts go to a program that declines.
+            command.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
             for option in options {
                 command.args((!option.starts_with('-')).then_some("-o")).arg(option);
             }
-            command.args(["-o", "ConnectTimeout=8", "-o", "ServerAliveInterval=15", "--", destination]);
+            command.args(["-o", "ConnectTimeout=8", "-o", "ServerAliveInterval=90", "--", destination]);
         }
         Route::Command(words) => drop(command.args(words.iter().skip(1))),
     }

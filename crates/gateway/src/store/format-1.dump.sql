@@ -57,7 +57,8 @@ CREATE INDEX runs_by_start ON runs (started_at);
 CREATE INDEX runs_running ON runs (session_id) WHERE state = 'running';
 
 INSERT INTO tokens VALUES ('t1', X'00112233', 'builder', 1767225600000);
-INSERT INTO nodes VALUES ('box', '{}');
+INSERT INTO nodes VALUES ('box', '{"id":"0a1b2c3d4e5f","name":"box","route":{"ssh":{"destination":"me@box.invalid","options":["Port=2222"]}},"capacity":4,"home":"/srv/meanwhile","orphanGraceMs":600000,"program":"/usr/bin/ssh","directory":"/src","sshAuthSock":"/run/agent.sock"}');
+INSERT INTO nodes VALUES ('pod', '{"id":"5f4e3d2c1b0a","name":"pod","route":{"command":["kubectl","exec","-i","builder","--"]},"capacity":null,"home":null,"orphanGraceMs":0,"program":"/usr/bin/kubectl","directory":"/src","sshAuthSock":null}');
 INSERT INTO tasks VALUES (1, 'calm-otter', 'main', 'make', 'gateway', NULL, 'succeeded', 1767225600000, 1767225601000, 0, NULL);
 INSERT INTO jobs VALUES ('job-0a1b2c3d', 'main', 1767229200000, 1767225600000, '{"name":"build","schedule":{"every":3600000},"work":{"command":{"command":"make","cwd":"/src","workdir":null,"umask":18,"env":{"CC":"gcc"},"path":"/usr/bin","timeoutSeconds":60.0}}}');
 INSERT INTO jobs VALUES ('job-4e5f6a7b', 'main', 1767254400000, 1767225600000, '{"name":null,"schedule":{"cron":{"expr":"0 9 * * *","tz":"Europe/Berlin"}},"work":{"text":"Read the mail"}}');

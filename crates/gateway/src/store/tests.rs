@@ -52,7 +52,7 @@ async fn a_file_of_format_1_opens_whole_and_like_a_new_one() {
         UNION ALL SELECT id FROM jobs UNION ALL SELECT state FROM runs";
     let mut found = old.read(|db| texts(db, rows)).await.unwrap();
     found.sort();
-    assert_eq!(found, ["box", "calm-otter", "job-0a1b2c3d", "job-4e5f6a7b", "succeeded", "t1"]);
+    assert_eq!(found, ["box", "calm-otter", "job-0a1b2c3d", "job-4e5f6a7b", "pod", "succeeded", "t1"]);
 
     let schema = |db: &mut Connection| texts(db, "SELECT sql FROM sqlite_schema WHERE sql NOT NULL ORDER BY name");
     let new = Store::new(folder.path().join("other.db"));

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
-use meanwhile_engine::Reply;
-use meanwhile_engine::hosting::Facts;
+use meanwhile_engine::hosting::{Facts, Wake};
+use meanwhile_engine::{Action, ProcessRequest, Reply};
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, BufReader};
 use tokio::sync::{Notify, mpsc, oneshot, watch};
@@ -28,6 +28,9 @@ const MAX_MISSED_PINGS: u32 = 5;
 
 /// A container's runtime may have to unpack an image first.
 const START_PATIENCE: Duration = Duration::from_secs(60);
+
+/// Between tries to stop a session whose command is still being started.
+const STOP_RETRY: Duration = Duration::from_millis(20);
 
 /// How long a worker that was told to stop has, beyond its sessions' grace.
 const STOP_MARGIN: Duration = Duration::from_secs(4);
@@ -58,9 +61,23 @@ pub(super) struct State {
     leaving: bool,
 }
 
+impl State {
+    /// The `exec` of this session, until the worker has answered it.
+    pub fn start_of(&mut self, id: &str) -> Option<&mut OpenCall> {
+        self.calls.values_mut().find(|call| call.starts_it && call.session.as_deref() == Some(id))
+    }
+}
+
 pub(super) struct OpenCall {
     pub session: Option<String>,
     pub starts_it: bool,
+    /// For an `exec`: whether cancelling it stops its command.
+    pub is_foreground: bool,
+    /// For an `exec`: what the worker has said of its session ahead of the answer.
+    pub was_forgotten: bool,
+    pub was_announced: bool,
+    /// Whether the output in its answer is gone from the worker.
+    pub consumes: bool,
     pub reply: oneshot::Sender<Reply>,
 }
 
@@ -91,6 +108,7 @@ impl Drop for Cancel<'_> {
     fn drop(&mut self) {
         if let Some(call) = self.1.filter(|call| self.0.state.lock().calls.contains_key(call)) {
             self.0.post(&Down::Cancel(call));
+            self.0.changed.notify_waiters();
         }
     }
 }
@@ -156,28 +174,47 @@ impl Worker {
         Lease(self.clone())
     }
 
-    /// Makes a call. While the link is down it waits until `deadline`. Dropping the future cancels the call.
-    pub async fn ask(&self, request: Request, deadline: Instant) -> Answer {
+    /// Whether a call takes the output that it gives.
+    pub fn consumes(request: &ProcessRequest) -> bool {
+        !request.onlooker && matches!(request.action, Action::Poll(_) | Action::Wait(_) | Action::Send(_, Some(_)))
+    }
+
+    /// Sends a call, which is made once whatever the link does.
+    pub(super) fn begin(&self, request: Request) -> Result<(u64, oneshot::Receiver<Reply>), Answer> {
         let (reply, answer) = oneshot::channel();
-        let starts_it = matches!(request, Request::Exec(..));
-        let call = {
-            let mut state = self.state.lock();
-            if self.has_ended() {
-                return Answer::Gone;
-            } else if state.calls.len() >= MAX_OPEN_CALLS {
-                return Answer::Overloaded;
-            }
-            if let Request::Exec(job, _) = &request {
-                state.sessions.insert(job.id.clone(), job.facts());
-            }
-            state.last_call += 1;
-            let call = state.last_call;
-            state.calls.insert(call, OpenCall { session: request.session().map(str::to_owned), starts_it, reply });
-            call
+        let mut state = self.state.lock();
+        if self.has_ended() {
+            return Err(Answer::Gone);
+        } else if state.calls.len() >= MAX_OPEN_CALLS {
+            return Err(Answer::Overloaded);
+        }
+        if let Request::Exec(job, _) = &request {
+            state.sessions.insert(job.id.clone(), job.facts());
+        }
+        let open = OpenCall {
+            session: request.session().map(str::to_owned),
+            starts_it: matches!(request, Request::Exec(..)),
+            is_foreground: matches!(&request, Request::Exec(job, _) if !job.request.background),
+            was_forgotten: false,
+            was_announced: false,
+            consumes: matches!(&request, Request::Process(request) if Self::consumes(request)),
+            reply,
         };
-        let session = request.session().map(str::to_owned);
+        state.last_call += 1;
+        let call = state.last_call;
+        state.calls.insert(call, open);
         self.post(&Down::Call(call, request));
         self.changed.notify_waiters();
+        Ok((call, answer))
+    }
+
+    /// Makes a call. While the link is down it waits until `deadline`. Dropping the future cancels the call.
+    pub async fn ask(&self, request: Request, deadline: Instant) -> Answer {
+        let becomes_session = matches!(&request, Request::Exec(job, _) if job.wake != Wake::Never);
+        let (call, answer) = match self.begin(request) {
+            Ok(begun) => begun,
+            Err(answer) => return answer,
+        };
         let mut cancel = Cancel(self, Some(call));
         let out_of_reach = async {
             sleep_until(deadline).await;
@@ -187,11 +224,63 @@ impl Worker {
             biased;
             reply = answer => reply.map_or(Answer::Gone, |reply| Answer::Reply(Box::new(reply))),
             () = out_of_reach => {
-                if starts_it {
-                    cancel.1 = None;
-                    self.state.lock().answered_early.extend(session);
+                let state = &mut *self.state.lock();
+                if let Some(open) = state.calls.get_mut(&call).filter(|_| becomes_session) {
+                    (cancel.1, open.is_foreground) = (None, false);
+                    state.answered_early.extend(open.session.clone().filter(|_| !open.was_announced));
                 }
                 Answer::Unreachable
+            }
+        }
+    }
+
+    /// Makes a `kill` or `remove`. It goes on without its caller, also past a worker that has yet to start the command.
+    pub async fn ask_to_stop(self: &Arc<Self>, request: ProcessRequest) -> Answer {
+        let this = self.clone();
+        let insisting = tokio::spawn(async move {
+            loop {
+                let is_starting = this.state.lock().start_of(&request.session_id).is_some();
+                let answer = match this.begin(Request::Process(Box::new(request.clone()))) {
+                    Ok((_, answer)) => answer.await,
+                    Err(answer) => return answer,
+                };
+                match answer {
+                    Ok(reply) if reply.is_error() && is_starting => sleep(STOP_RETRY).await,
+                    Ok(reply) => return Answer::Reply(Box::new(reply)),
+                    Err(_) => return Answer::Gone,
+                }
+            }
+        });
+        tokio::select! {
+            biased;
+            answer = insisting => answer.unwrap_or(Answer::Gone),
+            () = self.unreachable() => Answer::Unreachable,
+        }
+    }
+
+    /// Whether calls about this session can be made. One that was answered early is in the foreground as far as the
+    /// worker knows, so that its `exec` would repeat what a poll took.
+    pub fn is_ready_for(&self, id: &str) -> bool {
+        let mut state = self.state.lock();
+        self.has_ended()
+            || (self.is_reachable() && !(state.answered_early.contains(id) && state.start_of(id).is_some()))
+    }
+
+    pub async fn ready_for(&self, id: &str) {
+        self.until(|| self.is_ready_for(id)).await;
+    }
+
+    /// Asks again whenever its calls, its sessions or its link have changed.
+    async fn until(&self, mut holds: impl FnMut() -> bool) {
+        let mut link = self.reachable.clone();
+        loop {
+            let changed = self.changed.notified();
+            if holds() {
+                return;
+            }
+            tokio::select! {
+                () = changed => {}
+                Ok(()) = link.changed() => {}
             }
         }
     }
@@ -206,6 +295,7 @@ impl Worker {
             state.sessions.values().map(|facts| facts.settings.kill_grace_ms).max().unwrap_or_default()
         };
         self.post(&Down::Stop);
+        self.changed.notify_waiters();
         let stopped = async {
             if timeout(Duration::from_millis(grace) + STOP_MARGIN, self.ended()).await.is_err() {
                 self.abandon.notify_one();
@@ -256,6 +346,10 @@ impl Worker {
         let fault = tokio::select! {
             fault = self.listen(gateway, reader) => fault.err(),
             () = speak(writer, queued) => None,
+            () = self.until(|| {
+                self.doubt_stops(gateway);
+                false
+            }) => None,
             () = self.abandon.notified() => Some("it did not stop when told to".into()),
         };
         self.state.lock().leaving = true;
@@ -298,6 +392,7 @@ impl Worker {
 
     /// Ends when it has work and does not answer. An idle worker is left in peace.
     async fn stalled(&self) {
+        let mut link = self.reachable.clone();
         loop {
             let changed = self.changed.notified();
             let has_work = {
@@ -309,8 +404,8 @@ impl Worker {
                 continue;
             }
             sleep(PING_INTERVAL).await;
-            // Behind a link, silence may be the link's. Its own timeout is shorter than ours, and tells.
-            if !self.is_reachable() {
+            // Behind a link that is down, was down or is busy, silence may be the link's.
+            if link.has_changed().unwrap_or(false) | !*link.borrow_and_update() {
                 self.missed_pings.store(0, Ordering::Relaxed);
             } else if self.missed_pings.fetch_add(1, Ordering::Relaxed) > MAX_MISSED_PINGS {
                 return;

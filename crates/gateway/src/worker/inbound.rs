@@ -4,10 +4,10 @@
 use std::collections::BTreeMap;
 
 use meanwhile_engine::hosting::{Event, EventKind, Facts, Notice, Record, Shelf, Standing, shorten};
-use meanwhile_engine::{Cleanup, Details, ExitReason, Reply, Status};
+use meanwhile_engine::{Action, Cleanup, Details, ExitReason, ProcessRequest, Reply, Status};
 
 use super::handle::OpenCall;
-use super::wire::Up;
+use super::wire::{Request, Up};
 use super::{Ending, Worker};
 use crate::gateway::Gateway;
 
@@ -26,6 +26,7 @@ impl Worker {
             Up::Answer(call, reply) => {
                 let open = self.state.lock().calls.remove(&call).ok_or("it answered a call that was not made")?;
                 self.take_answer(gateway, open, reply.map(|reply| *reply));
+                self.changed.notify_waiters();
             }
         }
         Ok(())
@@ -57,9 +58,10 @@ impl Worker {
             Notice::Changed(standing) => {
                 let Standing { mut shelf, mut details } = *standing;
                 if shelf != Shelf::Foreground && self.vouch(&mut details) {
-                    if shelf == Shelf::Overflow
-                        && self.was_answered_early(details.session_id.as_deref().unwrap_or_default())
-                    {
+                    let id = details.session_id.as_deref().unwrap_or_default();
+                    if is_removed(gateway, id) {
+                        shelf = Shelf::Removed;
+                    } else if shelf == Shelf::Overflow && self.was_answered_early(id) {
                         shelf = Shelf::Background;
                     }
                     gateway.hear(Notice::Changed(Box::new(Standing { shelf, details })));
@@ -72,12 +74,20 @@ impl Worker {
                     event.text = shorten(&event.text, MAX_EVENT_CHARS);
                     // The worker backgrounded it too, and so speaks for it from here on.
                     self.state.lock().answered_early.remove(&facts.id);
-                    gateway.hear(Notice::Event(event));
+                    if let Some(start) = self.state.lock().start_of(&facts.id) {
+                        start.was_announced = true;
+                    }
+                    if !is_removed(gateway, &facts.id) {
+                        gateway.hear(Notice::Event(event));
+                    }
                 }
             }
-            // Its owner has its id, and its output is in the answer that follows.
-            Notice::Forgotten(id) if self.was_answered_early(&id) => {}
             Notice::Forgotten(id) => {
+                // Its output is in the answer that follows, and the link may break before that.
+                if let Some(start) = self.state.lock().start_of(&id) {
+                    start.was_forgotten = true;
+                    return;
+                }
                 if self.facts(&id).is_some() {
                     self.release(&id);
                     gateway.hear(Notice::Forgotten(id));
@@ -104,10 +114,30 @@ impl Worker {
     }
 
     /// Moves a session to the gateway's own engine.
-    fn hand_over(&self, gateway: &Gateway, record: Record) -> Option<Event> {
+    fn hand_over(&self, gateway: &Gateway, mut record: Record) -> Option<Event> {
         self.release(&record.facts.id);
+        if is_removed(gateway, &record.facts.id) {
+            record.shelf = Shelf::Removed;
+        }
         gateway.directory.lock().get_mut(&record.facts.id)?.worker = None;
         gateway.engine.adopt(record)
+    }
+
+    /// While the link is down, nobody can tell what became of the sessions that were to be stopped.
+    pub(super) fn doubt_stops(&self, gateway: &Gateway) {
+        if self.is_reachable() {
+            return;
+        }
+        for id in self.session_ids() {
+            let is_cancelled =
+                self.state.lock().start_of(&id).is_some_and(|start| start.is_foreground && start.reply.is_closed());
+            let is_stopping = is_cancelled || !self.takes_work() || is_removed(gateway, &id);
+            if let Some(entry) = gateway.directory.lock().get_mut(&id).filter(|it| is_stopping && it.standing.is_live())
+            {
+                entry.standing.details.cleanup = Some(Cleanup::Uncertain);
+                gateway.changed.notify_waiters();
+            }
+        }
     }
 
     fn take_answer(&self, gateway: &Gateway, open: OpenCall, mut reply: Option<Reply>) {
@@ -122,17 +152,19 @@ impl Worker {
         let unheard = reply.and_then(|reply| open.reply.send(reply).err());
         match unheard {
             Some(reply) if open.starts_it && self.was_answered_early(&id) => self.take_late_start(gateway, &id, reply),
+            // The worker backgrounded it before the cancellation got there.
+            Some(reply) if open.is_foreground && reply.details.status == Status::Running => {
+                let _ = self.begin(Request::Process(Box::new(ProcessRequest::new(id.clone(), Action::Remove))));
+            }
             // The worker has consumed this output, so the next poll has to give it.
-            Some(Reply { details: Details { output: Some(output), total_lines: None, tail: None, .. }, .. })
-                if !open.starts_it =>
-            {
+            Some(Reply { details: Details { output: Some(output), tail: None, .. }, .. }) if open.consumes => {
                 gateway.keep_unpolled(&id, &output);
             }
             _ => {}
         }
         let never_started =
             || gateway.directory.lock().get(&id).is_none_or(|entry| entry.standing.shelf == Shelf::Foreground);
-        if open.starts_it && never_started() {
+        if open.starts_it && (open.was_forgotten || never_started()) {
             self.take_notice(gateway, Notice::Forgotten(id));
         }
     }
@@ -148,9 +180,17 @@ impl Worker {
                 (details.output, details.exit_code, details.exit_reason) =
                     (Some(error), Some(126), Some(ExitReason::Exit));
             }
-            let record = Record::from_hearsay(facts, Shelf::Background, &details, Cleanup::Confirmed);
+            let cleanup = details.cleanup.unwrap_or(Cleanup::Confirmed);
+            let record = Record::from_hearsay(facts, Shelf::Background, &details, cleanup);
             if let Some(event) = self.hand_over(gateway, record) {
                 gateway.hear(Notice::Event(Box::new(event)));
+            }
+        } else if details.cleanup == Some(Cleanup::Pending) {
+            // Its record comes only when its leftovers end, which may be never.
+            self.state.lock().answered_early.remove(id);
+            if facts.settings.notify_on_exit {
+                let event = Event::about(&details, EventKind::Exit, "ended, and left processes running.");
+                self.take_notice(gateway, Notice::Event(Box::new(event)));
             }
         }
     }
@@ -164,10 +204,10 @@ impl Worker {
         }
         let mut events: BTreeMap<String, (Option<u64>, Vec<Event>)> = BTreeMap::new();
         for (id, facts) in sessions {
-            let known = gateway.directory.lock().get(&id).map(|entry| (entry.standing.clone(), entry.connection));
-            let Some((standing, connection)) = known else { continue };
-            let (owner, is_news) =
-                (facts.owner.clone(), standing.shelf != Shelf::Foreground && standing.details.exit_reason.is_none());
+            let known =
+                gateway.directory.lock().get(&id).map(|it| (it.standing.clone(), it.owner.clone(), it.connection));
+            let Some((standing, owner, connection)) = known else { continue };
+            let is_news = standing.shelf != Shelf::Foreground && standing.details.exit_reason.is_none();
             let shelf = if standing.shelf == Shelf::Foreground { Shelf::Background } else { standing.shelf };
             let event = self.hand_over(gateway, Record::from_hearsay(facts, shelf, &standing.details, cleanup));
             if let Some(event) = event.filter(|_| is_news) {
@@ -180,6 +220,11 @@ impl Worker {
             }
         }
     }
+}
+
+/// Its owner may have removed it while the link was down, ahead of what the worker says.
+fn is_removed(gateway: &Gateway, id: &str) -> bool {
+    gateway.directory.lock().get(id).is_some_and(|entry| entry.standing.shelf == Shelf::Removed)
 }
 
 fn correct(details: &mut Details, facts: &Facts) {

@@ -1,0 +1,87 @@
+//! The end of a gateway, a worker or a daemon.
+
+use std::fs;
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use super::{blockers, listed, paired};
+use crate::support::{Sleeper, assert_has, assert_mentions, kernel, wait_until};
+
+#[test]
+fn a_node_that_hears_nothing_stops_its_processes() {
+    let (gateway, node) = paired(&["--orphan-grace", "3s"]);
+    let (agent, sleeper) = (gateway.mcp("a"), Sleeper::new());
+    let id = agent.background(format!("setsid {sleeper} & wait"));
+    // A gateway that only has nothing to say is not taken for gone.
+    agent.run("sleep 4").printed("");
+    sleeper.assert_count(1);
+    node.cut(&gateway);
+    node.await_empty();
+    node.mend(&agent);
+    assert_has(&agent.await_event(&id), json!({"exitReason": "lost", "cleanup": "confirmed"}));
+}
+
+#[test]
+fn a_killed_gateways_trees_end_when_the_next_one_connects() {
+    let (mut gateway, node) = paired(&["--orphan-grace", "0", "--capacity", "3"]);
+    let (sleeper, before) = (Sleeper::new(), listed(&gateway, "a"));
+    gateway.cli(&["exec", "--background", &sleeper.to_string()]).exits(0);
+    sleeper.await_count(1);
+    gateway.server.signal(Signal::KILL);
+    gateway.server.finish();
+    wait_until("the relay to end", || node.running("relay").is_empty());
+    sleeper.assert_count(1);
+
+    fs::remove_file(gateway.socket()).unwrap();
+    wait_until("the stored pairing to connect", || listed(&gateway, "a") == before);
+    sleeper.assert_count(0);
+    assert_has(&gateway.json(&["tasks"])["tasks"][0], json!({"state": "lost", "node": "a"}));
+    gateway.cli(&["exec", "touch mark"]).exits(0);
+    assert!(node.has("mark"));
+}
+
+#[test]
+fn a_gateway_that_stops_leaves_nothing() {
+    let (gateway, node) = paired(&[]);
+    let sleeper = Sleeper::new();
+    gateway.mcp("a").background(format!("trap '' TERM; setsid {sleeper} & wait"));
+    sleeper.await_count(1);
+    gateway.cli(&["stop"]).exits(0);
+    sleeper.assert_count(0);
+    node.await_empty();
+}
+
+#[test]
+fn a_killed_worker_or_daemon_loses_its_sessions_with_one_event() {
+    for (role, cleanup) in [("worker", "confirmed"), ("daemon", "uncertain")] {
+        let (gateway, node) = paired(&[]);
+        let (agent, sleeper) = (gateway.mcp("a"), Sleeper::new());
+        let ids = [(); 2].map(|()| agent.background(sleeper.to_string()));
+        sleeper.await_count(2);
+        kernel::signal(node.running(role)[0], Signal::KILL);
+        sleeper.await_count(0);
+        for id in &ids {
+            assert_has(&agent.await_exit(id), json!({"status": "failed", "exitReason": "lost", "cleanup": cleanup}));
+        }
+        agent.run("echo again").printed("again\n");
+        let events = agent.delivered_events();
+        assert_eq!(events.len(), 1, "{events:?}");
+        assert_mentions(&events[0].to_string(), &[&ids[0], &ids[1], "lost"]);
+    }
+}
+
+#[test]
+fn a_remote_tree_is_a_task_and_blocks_a_restart() {
+    let (gateway, node) = paired(&[]);
+    let (agent, gate) = (gateway.mcp("a"), node.gate());
+    let id = agent.background("head -n1 gate; touch done");
+    assert_has(&gateway.json(&["tasks"])["tasks"][0], json!({"state": "running", "host": "node", "node": "a"}));
+    assert_eq!(blockers(&gateway), ["background"]);
+    let mut restart = gateway.blocked_restart(&id);
+    gate.open();
+    restart.finish().exits(0);
+    assert!(node.has("done"));
+    assert_eq!(gateway.json(&["tasks"])["tasks"][0]["state"], "succeeded");
+    agent.run("ls done").printed("done\n");
+}
