@@ -49,7 +49,7 @@ fn listed(home: &Home, name: &str) -> Value {
 }
 
 fn blockers(home: &Home) -> Vec<String> {
-    let status = home.json(&["suspend"]);
+    let status = home.cli(&["suspend", "--json"]).json();
     home.cli(&["resume"]).exits(0);
     status["blockers"].as_array().unwrap().iter().map(|blocker| blocker["kind"].as_str().unwrap().into()).collect()
 }

@@ -8,6 +8,7 @@ use serde_json::json;
 use super::{Node, add, config};
 use crate::support::sshd::{Sshd, path_with_binary};
 use crate::support::{BINARY, Folder, Gateway, Mcp, Place, Program, Sleeper, assert_mentions, podman};
+use crate::support::{LONG_PATIENCE, wait_until, wait_within};
 
 fn script(folder: &Folder, name: &str, text: &str) {
     fs::set_permissions(folder.write(name, format!("#!/bin/sh\n{text}\n")), fs::Permissions::from_mode(0o755)).unwrap();
@@ -23,8 +24,10 @@ fn the_binary_is_copied_past_a_talkative_login_and_another_version() {
     let server =
         Sshd::start_with(&["env"], "127.0.0.1", node.path(), &format!("{}:/usr/bin:/bin", node.path().display()));
     let home = "it's \"a\" $(touch hit) `touch hit`";
-    let flags = ["--home", home, "--ssh-option", "SetEnv=A=\"$(touch hit) it's\""];
-    add(&gateway, "a", &flags, &server.flags()).exits(0);
+    let mut add = gateway.command(&["node", "add", "a", "--home", home, "--ssh-option=SetEnv=A=\"$(touch hit) it's\""]);
+    let mut add = Program::spawn(add.args(server.flags()));
+    wait_within(LONG_PATIENCE, "the copy", || (!add.is_running()).then_some(()));
+    add.finish().exits(0);
 
     let agent = Mcp::connect(gateway.command(&["mcp"]).env("OURS", "ours"));
     agent.run("echo $PWD $THEIRS $OURS").printed(&format!("{} theirs\n", node.path().display()));
@@ -124,7 +127,7 @@ fn podman_exec_is_a_transport() {
     run.args(libraries.map(|path| format!("--volume={path}:{path}:ro")))
         .arg(format!("--volume={BINARY}:/bin/meanwhile:ro"));
     let mut container = Program::spawn(run.args([podman::IMAGE, "sh", "-c", "touch /inside; echo; cat"]));
-    crate::support::wait_until("the container", || !container.stdout().is_empty());
+    wait_until("the container", || !container.stdout().is_empty());
 
     add(&gateway, "a", &[], &["--command", "podman", "exec", "-i", &name]).exits(0);
     let (agent, sleeper) = (gateway.mcp("a"), Sleeper::new());

@@ -180,6 +180,14 @@ impl Gateway {
             Answer::Reply(reply) => Ok(Some(*reply)),
             Answer::Gone => Ok(None),
             Answer::Overloaded => Err(Refusal::new("Too many calls are open on its worker. Wait for one to end.")),
+            // The session's end got through, and the link broke before the answer did.
+            Answer::Unreachable if stops && !hides && has_moved() => {
+                let mut look = ProcessRequest::new(id, Action::Poll(0));
+                look.onlooker = true;
+                let mut reply = self.engine.process(look).await;
+                (reply.body, reply.details.output) = Default::default();
+                Ok(Some(reply))
+            }
             Answer::Unreachable if has_moved() && !changes_it => Ok(None),
             Answer::Unreachable => {
                 let mut reply = self.amend(&id, |standing| {
@@ -193,7 +201,7 @@ impl Gateway {
                 reply.notes.push(why().into());
                 reply.details.unreachable = Some(!worker.is_reachable());
                 reply.details.woke_on = waits.then_some(WokeOn::Timeout);
-                if stops {
+                if stops && reply.details.cleanup == Some(Cleanup::Uncertain) {
                     reply.notes.push("Cleanup is uncertain: it will be stopped when the link is back.".into());
                 } else if changes_it {
                     reply.notes.push("What you sent arrives once, when the link is back. Do not send it again.".into());

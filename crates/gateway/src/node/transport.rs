@@ -23,6 +23,9 @@ use crate::worker::wire::{MARK, check_greeting, read_marked};
 const LOGIN_PATIENCE: Duration = Duration::from_secs(25);
 const COPY_PATIENCE: Duration = Duration::from_secs(600);
 
+/// Each read of a file is a trip to another thread.
+const COPY_BUFFER_BYTES: usize = 1 << 20;
+
 /// What ssh may say, and what to do about it.
 const REMEDIES: [(&str, &str); 4] = [
     ("Host key verification failed", "Log in once with ssh to check and record the host's key."),
@@ -93,8 +96,8 @@ impl Shell {
             return Err(format!("it is {}, where this machine's meanwhile does not run. {by_hand}", label(system, 60)));
         }
         let copy = async {
-            let mut program = tokio::fs::File::open(crate::link::own_binary().ok()?).await.ok()?;
-            tokio::io::copy(&mut program, &mut stdin).await.ok()?;
+            let program = tokio::fs::File::open(crate::link::own_binary().ok()?).await.ok()?;
+            tokio::io::copy_buf(&mut BufReader::with_capacity(COPY_BUFFER_BYTES, program), &mut stdin).await.ok()?;
             drop(stdin);
             read_marked(&mut stdout).await
         };
