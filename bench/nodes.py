@@ -117,13 +117,19 @@ def rows() -> Iterator[Row]:
         run("far", "yes | head -c 100000000")
         yield Row("sent over the link for a 100 MB flood (MB)", sum(cable.sizes) / 1e6, 1)
         cable.delay = ROUND_TRIP_MS / 2000
-        yield Row("round trips more than locally", round((median(15, lambda: run("far")) - local) / ROUND_TRIP_MS, 1), 1)
+        yield Row(
+            "round trips more than locally", round((median(15, lambda: run("far")) - local) / ROUND_TRIP_MS, 1), 1
+        )
 
         before = private_mib(server.gateway.pid), len(family(server.gateway.pid))
         for number in range(NODES):
             add(f"n{number}")
         assert len(family(server.gateway.pid)) == before[1] + NODES
-        yield Row(f"gateway's memory for each of {NODES} nodes (MiB)", (private_mib(server.gateway.pid) - before[0]) / NODES, 1)
+        yield Row(
+            f"gateway's memory for each of {NODES} nodes (MiB)",
+            (private_mib(server.gateway.pid) - before[0]) / NODES,
+            1,
+        )
         asleep = wakeups([server.gateway.pid])
         time.sleep(IDLE_SECONDS)
         woken = (wakeups([server.gateway.pid]) - asleep) * 60 / IDLE_SECONDS / NODES
