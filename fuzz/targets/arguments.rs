@@ -1,0 +1,35 @@
+//! Any arguments give a short refusal, or a request that survives the way to a worker. Any command gives a tidy name.
+//!
+//! The input is a call's JSON, or else a command.
+
+#![no_main]
+
+use meanwhile_engine::hosting::{Job, Wake, program_of};
+use meanwhile_engine::{ExecRequest, ProcessRequest, Refusal, Settings};
+use serde_json::{Value, json};
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let arguments: Value =
+        serde_json::from_slice(input).unwrap_or_else(|_| json!({"command": String::from_utf8_lossy(input)}));
+    match ProcessRequest::from_json(arguments.clone()) {
+        Ok(request) => drop(serde_json::from_value::<ProcessRequest>(json!(request)).unwrap()),
+        Err(refusal) => check_refusal(&refusal),
+    }
+    match ExecRequest::from_json(arguments) {
+        Ok(request) => check_name(serde_json::from_value(json!(request)).unwrap()),
+        Err(refusal) => check_refusal(&refusal),
+    }
+});
+
+/// A refusal goes to a model, so it may not grow with the call.
+fn check_refusal(refusal: &Refusal) {
+    assert!((1..1000).contains(&refusal.to_string().chars().count()), "{refusal}");
+}
+
+fn check_name(request: ExecRequest) {
+    let program = program_of(&request.command);
+    assert!(!program.is_empty() && !program.contains(char::is_whitespace), "{program:?}");
+    let job = Job { id: "id".into(), owner: "main".into(), request, settings: Settings::default(), wake: Wake::Never };
+    let name = job.facts().name;
+    assert!(name.chars().count() < 200 && !name.contains(char::is_control), "{name:?}");
+}
