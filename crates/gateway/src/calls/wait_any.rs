@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use meanwhile_engine::hosting::{Event, EventKind, Shelf, count};
-use meanwhile_engine::{Details, Reading, Reply, WokeOn};
+use meanwhile_engine::{Cleanup, Details, Reading, Reply, WokeOn};
 use tokio::time::{Instant, timeout_at};
 
 use crate::client::Client;
@@ -53,8 +53,13 @@ impl Gateway {
     }
 
     fn live_sessions(&self, client: &Client) -> u64 {
+        // A worker's event arrives a moment before the standing that it brings about.
+        let (queued, _) = self.events.follow(client);
+        let is_gone = |id: &str| {
+            queued.iter().any(|(_, event)| event.is(EventKind::Exit, id) && event.cleanup == Some(Cleanup::Confirmed))
+        };
         let is_live = |entry: &&Entry| entry.owner == client.agent && entry.is_listed() && entry.standing.is_live();
-        self.directory.lock().all().filter(is_live).count() as u64
+        self.directory.lock().all().filter(is_live).filter(|entry| !is_gone(entry.id())).count() as u64
     }
 
     /// The ends that no result has reported, so that one between two waits is not missed.
