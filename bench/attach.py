@@ -19,7 +19,8 @@ def attached(server: Meanwhile, session: str) -> Iterator[int]:
     """The person's side of a terminal that is attached to the session."""
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(ours, (30, 120))
-    viewer = subprocess.Popen([server.binary, "attach", session], stdin=theirs, stdout=theirs, stderr=theirs, env=server.env)
+    argv = [server.binary, "attach", session]
+    viewer = subprocess.Popen(argv, stdin=theirs, stdout=theirs, stderr=theirs, env=server.env)
     os.close(theirs)
     try:
         read_until(ours, b"ready")
