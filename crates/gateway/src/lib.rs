@@ -6,7 +6,7 @@
 mod access;
 mod calls;
 mod client;
-pub mod config;
+mod config;
 mod cron;
 mod directory;
 mod doctor;
@@ -31,7 +31,6 @@ mod turns;
 mod wakes;
 mod worker;
 
-pub use calls::TOOLS;
 pub use cron::CRON;
 pub use doctor::{Check, Verdict};
 pub use home::Home;

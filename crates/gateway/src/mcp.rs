@@ -14,10 +14,10 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Map, Value, json};
 use tokio::sync::Mutex;
 
-use crate::calls::{catalogue, unknown_tool};
+use crate::VERSION;
+use crate::calls::{TOOLS, catalogue, unknown_tool};
 use crate::http::Visitor;
 use crate::link::{Connector, Link, Op, reported};
-use crate::{TOOLS, VERSION};
 
 /// Well inside any client's idle timeout.
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);

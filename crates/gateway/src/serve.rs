@@ -48,8 +48,7 @@ pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
         |error| Refusal::new(format!("Cannot use {place}: {error}. Set MEANWHILE_HOME to a folder of your own."));
     let on_demand = options.idle_exit.is_some();
     let named = options.config.is_some();
-    let config = ConfigFile::open(options.config.unwrap_or_else(|| home.config()), named);
-    let config = config.map_err(|error| Refusal::new(error.to_string()))?;
+    let config = ConfigFile::open(options.config.unwrap_or_else(|| home.config()), named)?;
     let tcp = http::Address::resolve(options.listen.as_deref(), &config.current().config).await?;
     if options.check {
         return crate::store::inspect(&home.state());

@@ -18,7 +18,6 @@ const INERT: &[&str] = &[
 
 /// The container of the Docker and Podman backends.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Docker {
     /// The image.
     pub image: String,

@@ -1,22 +1,19 @@
 //! The file on disk. An edit applies to the next call, and a broken one keeps the last good configuration.
 
-use std::fs::OpenOptions;
+use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use meanwhile_engine::Refusal;
 use parking_lot::Mutex;
+use rustix::fs::{Mode, OFlags};
 
 use super::Config;
 
 /// The file is read on every call; a large real one has some tens of kilobytes.
 const MAX_BYTES: usize = 1 << 20;
-
-/// Why a configuration cannot be used: the file, the line, the key path and the remedy.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ConfigError(pub(super) String);
 
 /// The configuration that is in force.
 #[derive(Clone, Debug)]
@@ -36,7 +33,7 @@ pub struct ConfigFile {
 }
 
 /// The bytes of the file, or none if there is no such file.
-type Contents = Result<Option<Vec<u8>>, ConfigError>;
+type Contents = Result<Option<Vec<u8>>, Refusal>;
 
 struct State {
     seen: Contents,
@@ -47,10 +44,10 @@ struct State {
 
 impl ConfigFile {
     /// Reads the file. A missing one is the default configuration, unless it `must_exist`.
-    pub fn open(path: PathBuf, must_exist: bool) -> Result<Self, ConfigError> {
+    pub fn open(path: PathBuf, must_exist: bool) -> Result<Self, Refusal> {
         let contents = read(&path)?;
         if must_exist && contents.is_none() {
-            return Err(ConfigError(format!("{} does not exist; create it or name another file", path.display())));
+            return Err(Refusal::new(format!("{} does not exist; create it or name another file", path.display())));
         }
         let bytes = contents.as_deref().unwrap_or_default();
         let loaded = Loaded { config: Arc::new(Config::parse(bytes, &path)?), problem: None, revision: 0 };
@@ -79,14 +76,14 @@ impl ConfigFile {
         state.loaded.clone()
     }
 
-    fn apply(&self, contents: &Contents, state: &mut State) -> Result<(), ConfigError> {
+    fn apply(&self, contents: &Contents, state: &mut State) -> Result<(), Refusal> {
         let contents = contents.as_ref().map_err(Clone::clone)?.as_deref();
         let bytes = contents.unwrap_or_default();
         // An editor empties or removes the file while it saves, and no restriction may lapse in that moment.
         if bytes.is_empty() && state.written {
             let what = if contents.is_some() { "empty" } else { "gone" };
             let file = self.path.display();
-            return Err(ConfigError(format!("{file} is {what}; restore it, or write {{}} in it for the defaults")));
+            return Err(Refusal::new(format!("{file} is {what}; restore it, or write {{}} in it for the defaults")));
         }
         state.loaded.config = Arc::new(Config::parse(bytes, &self.path)?);
         state.written = !bytes.is_empty();
@@ -94,18 +91,11 @@ impl ConfigFile {
     }
 }
 
-impl std::fmt::Debug for ConfigFile {
-    /// Leaves out the bytes, which hold tokens.
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.debug_struct("ConfigFile").field("path", &self.path).finish_non_exhaustive()
-    }
-}
-
 fn read(path: &Path) -> Contents {
     match read_bounded(path) {
         Ok(bytes) => Ok(Some(bytes)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(ConfigError(format!(
+        Err(error) => Err(Refusal::new(format!(
             "{} cannot be read: {error}; it must be a readable JSON5 file of at most {} MiB",
             path.display(),
             MAX_BYTES >> 20
@@ -115,7 +105,8 @@ fn read(path: &Path) -> Contents {
 
 fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
     // Opening a FIFO would otherwise wait for a writer.
-    let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
+    let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
+    let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
     let metadata = file.metadata()?;
     if metadata.file_type().is_fifo() {
         return Err(io::Error::other("it is a pipe"));

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 pub use agent::Agent;
 pub use docker::Docker;
-pub use file::{ConfigError, ConfigFile, Loaded};
+pub use file::{ConfigFile, Loaded};
 use read::{Field, Reader, Result, Section};
 pub use sandbox::{Access, Backend, Network, Sandbox, Scope};
 pub use wake::{Wake, Webhook};

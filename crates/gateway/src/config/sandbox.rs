@@ -13,7 +13,6 @@ const MAX_IDLE_HOURS: f64 = 87_600.0;
 
 /// How an agent's commands are confined.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Sandbox {
     /// Who shares one sandbox.
     pub scope: Scope,

@@ -6,8 +6,8 @@ use serde_json::{Map, Value, json};
 
 use super::PUBLIC;
 use super::context::CONTEXT;
-use crate::calls::description;
-use crate::{TOOLS, VERSION};
+use crate::VERSION;
+use crate::calls::{TOOLS, description};
 
 const JSON: &str = "application/json";
 const STREAM: &str = "text/event-stream";

@@ -13,8 +13,7 @@ use serde_json::{Map, Value};
 use super::failure::{Failure, Written, header_text, read_json};
 use super::idempotency::{Key, fingerprint};
 use super::{Visitor, context};
-use crate::TOOLS;
-use crate::calls::unknown_tool;
+use crate::calls::{TOOLS, unknown_tool};
 
 /// A call's result, ready to be sent any number of times.
 #[derive(Clone)]

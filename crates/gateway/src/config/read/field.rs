@@ -4,8 +4,10 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+use meanwhile_engine::Refusal;
+
 use super::tree::{Node, Value};
-use super::{ConfigError, Reader, Result, Section, join};
+use super::{Reader, Result, Section, join};
 
 #[derive(Clone)]
 pub(in crate::config) struct Field<'a> {
@@ -25,11 +27,11 @@ impl<'a> Field<'a> {
         self.reader.message(self.node.line, &format!("{subject} {predicate}"))
     }
 
-    pub fn fault(&self, predicate: impl Display) -> ConfigError {
-        ConfigError(self.message(predicate))
+    pub fn fault(&self, predicate: impl Display) -> Refusal {
+        Refusal::new(self.message(predicate))
     }
 
-    pub fn expected(&self, what: impl Display) -> ConfigError {
+    pub fn expected(&self, what: impl Display) -> Refusal {
         self.fault(format_args!("must be {what}"))
     }
 

@@ -9,13 +9,13 @@ mod tree;
 use std::cell::RefCell;
 use std::path::Path;
 
-pub(super) use field::Field;
-pub(super) use section::Section;
-use tree::Node;
+use meanwhile_engine::Refusal;
 
-use super::ConfigError;
+pub(super) use self::field::Field;
+pub(super) use self::section::Section;
+use self::tree::Node;
 
-pub(super) type Result<T> = std::result::Result<T, ConfigError>;
+pub(super) type Result<T> = std::result::Result<T, Refusal>;
 
 /// Warnings are shown to people and models, who do not read more than this.
 const MAX_WARNINGS: usize = 50;
@@ -35,7 +35,7 @@ impl<'a> Reader<'a> {
     pub fn parse(&self, bytes: &[u8]) -> Result<Node> {
         // A byte that is not UTF-8 does no harm in a comment; `Field::text` refuses it in a value.
         let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-        tree::parse(&text).map_err(|error| ConfigError(self.message(error.line, &error.problem)))
+        tree::parse(&text).map_err(|error| Refusal::new(self.message(error.line, &error.problem)))
     }
 
     pub fn root(&'a self, node: &'a Node) -> Field<'a> {

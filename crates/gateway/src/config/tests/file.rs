@@ -47,7 +47,7 @@ fn what_is_not_a_small_file_is_an_error() {
     assert!(Command::new("mkfifo").arg(at("fifo")).status().unwrap().success());
     for (name, cause) in [("missing", "does not exist"), ("large", "too large"), ("fifo", "a pipe"), ("", "directory")]
     {
-        let error = ConfigFile::open(at(name), true).unwrap_err().to_string();
+        let error = ConfigFile::open(at(name), true).err().unwrap().to_string();
         assert_has(&error, cause);
         assert_has(&error, folder.path().to_str().unwrap());
     }
