@@ -22,6 +22,7 @@ mod page;
 mod restart;
 mod sandbox;
 mod serve;
+mod socket;
 mod status;
 mod store;
 mod suspension;

@@ -2,31 +2,23 @@
 
 use std::fs::File;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use meanwhile_engine::Refusal;
 use meanwhile_engine::hosting::Caller;
 use meanwhile_proc::Bequest;
-use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::client::MAIN;
 use crate::config::ConfigFile;
 use crate::gateway::{Gateway, Stage};
 use crate::home::Home;
-use crate::{VERSION, http};
+use crate::{VERSION, http, socket};
 
 /// How long clients get to take their last answers.
 const FAREWELL: Duration = Duration::from_secs(1);
-
-/// The pause after a failed accept, such as for want of descriptors.
-pub(crate) const ACCEPT_RETRY: Duration = Duration::from_millis(50);
-
-const NO_DESCRIPTORS: &str =
-    "The gateway is out of file descriptors. End some of its clients or sessions, or raise its limit (ulimit -n).";
 
 /// How a gateway is run.
 #[derive(Debug)]
@@ -89,7 +81,7 @@ pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
 
     let mut stage = gateway.stage.subscribe();
     tokio::select! {
-        () = accept(&gateway, &listener) => {}
+        () = socket::accept(&gateway, &listener) => {}
         () = &mut told_to_stop => gateway.begin_stopping(),
         () = gateway.run_schedule() => {}
         () = left_idle(&gateway, options.idle_exit) => {}
@@ -129,26 +121,6 @@ pub(crate) fn uncertain_cleanup(sessions: &[String]) -> Result<(), Refusal> {
     Err(Refusal::new(format!(
         "The gateway stopped, but cleanup is uncertain for {sessions}. Look for their processes."
     )))
-}
-
-async fn accept(gateway: &Arc<Gateway>, listener: &UnixListener) {
-    // Without a descriptor to give up, a gateway that has run out could not even say so.
-    let mut spare = None;
-    loop {
-        spare = spare.or_else(|| File::open("/dev/null").ok());
-        match listener.accept().await {
-            Ok((stream, _)) => drop(tokio::spawn(http::serve_socket(gateway.clone(), stream))),
-            Err(error) => {
-                tracing::warn!("cannot accept a connection: {error}");
-                drop(spare.take());
-                match listener.accept().now_or_never() {
-                    Some(Ok((stream, _))) => http::refuse_socket(stream, Refusal::new(NO_DESCRIPTORS)).await,
-                    Some(Err(_)) => sleep(ACCEPT_RETRY).await,
-                    None => {}
-                }
-            }
-        }
-    }
 }
 
 pub(crate) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {

@@ -1,4 +1,4 @@
-//! Connections: telling HTTP from a link on the socket, and how long a client may hold one.
+//! Connections: how many there may be, and how long a client may hold one.
 
 use std::convert::Infallible;
 use std::pin::pin;
@@ -11,9 +11,8 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use meanwhile_engine::{Refusal, Reply};
-use rustix::net::RecvFlags;
 use serde_json::json;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, Interest};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpStream, UnixStream};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
@@ -21,7 +20,6 @@ use tokio::time::timeout;
 use super::failure::Written;
 use super::tcp::Address;
 use crate::gateway::Gateway;
-use crate::link;
 
 /// Each transport has its own count, so that strangers on TCP cannot shut out the socket's clients.
 const MAX_CONNECTIONS: usize = 1024;
@@ -51,37 +49,9 @@ pub(super) enum Via {
     Tcp(Arc<Address>),
 }
 
-/// Serves one connection to the socket. A link opens with `{`, which no HTTP request does.
-pub(crate) async fn serve_socket(gateway: Arc<Gateway>, stream: UnixStream) {
-    let Some(credentials) = stream.peer_cred().ok().filter(|peer| peer.uid() == rustix::process::geteuid().as_raw())
-    else {
-        return tracing::warn!("refused a connection from another user");
-    };
-    let is_local = meanwhile_proc::same_namespaces(credentials.pid().and_then(|pid| pid.try_into().ok()).unwrap_or(0));
-    match timeout(HEADER_TIME, first_byte(&stream)).await {
-        Ok(Some(b'{')) => link::serve(gateway, stream, is_local).await,
-        // Boxed, so that a link's task is not as large as HTTP's.
-        Ok(Some(_)) => Box::pin(serve(Peer { gateway, via: Via::Socket { is_local } }, stream, &ON_SOCKET)).await,
-        _ => {}
-    }
-}
-
-/// Tells one client of the socket why it is not served, and gives it a moment to hang up.
-pub(crate) async fn refuse_socket(mut stream: UnixStream, refusal: Refusal) {
-    let refuse = async {
-        match first_byte(&stream).await {
-            Some(b'{') => link::turn_away(&mut stream, refusal).await,
-            _ => turn_away(&mut stream, refusal).await,
-        }
-        tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
-    };
-    let _ = timeout(LINGER, refuse).await;
-}
-
-async fn first_byte(stream: &UnixStream) -> Option<u8> {
-    let mut first = [0];
-    let peek = stream.async_io(Interest::READABLE, || Ok(rustix::net::recv(stream, &mut first, RecvFlags::PEEK)?));
-    matches!(peek.await, Ok((1, _))).then_some(first[0])
+/// Serves one connection to the socket.
+pub(crate) async fn serve_socket(gateway: Arc<Gateway>, stream: UnixStream, is_local: bool) {
+    serve(Peer { gateway, via: Via::Socket { is_local } }, stream, &ON_SOCKET).await;
 }
 
 /// Serves one TCP connection.
@@ -117,7 +87,8 @@ async fn converse(peer: Arc<Peer>, stream: impl AsyncRead + AsyncWrite + Unpin) 
     let _ = connection.await;
 }
 
-async fn turn_away(mut stream: impl AsyncWrite + Unpin, refusal: Refusal) {
+/// Answers with a refusal, without reading the request.
+pub(crate) async fn turn_away(mut stream: impl AsyncWrite + Unpin, refusal: Refusal) {
     let body = json!(Written::from(Reply::from(refusal))).to_string();
     let head = "HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\ncontent-type: application/json";
     let _ = stream.write_all(format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).as_bytes()).await;

@@ -28,7 +28,7 @@ use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 
 use self::connection::{Peer, Via};
-pub(crate) use self::connection::{refuse_socket, serve_socket};
+pub(crate) use self::connection::{serve_socket, turn_away};
 pub(crate) use self::failure::{Failure, header_text, read_json};
 pub(crate) use self::tcp::Address;
 pub(crate) use self::visitor::Visitor;

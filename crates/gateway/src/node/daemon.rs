@@ -131,7 +131,7 @@ impl Daemon {
     async fn accept(self: &Arc<Self>, listener: &UnixListener, current: &mut Option<AbortOnDropHandle<io::Error>>) {
         loop {
             let Ok((mut stream, _)) = listener.accept().await else {
-                sleep(crate::serve::ACCEPT_RETRY).await;
+                sleep(crate::socket::ACCEPT_RETRY).await;
                 continue;
             };
             // These eight bytes are the same in every version, so that a newer gateway can end an older daemon.

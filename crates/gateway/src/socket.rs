@@ -1,0 +1,83 @@
+//! The door at `gateway.sock`. It lets in only the gateway's own user, and passes each connection to the link or to HTTP.
+
+use std::fs::File;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use meanwhile_engine::Refusal;
+use rustix::net::RecvFlags;
+use tokio::io::Interest;
+use tokio::net::{UnixListener, UnixStream};
+use tokio::time::{sleep, timeout};
+
+use crate::gateway::Gateway;
+use crate::{http, link};
+
+/// The pause after a failed accept, such as for want of descriptors.
+pub(crate) const ACCEPT_RETRY: Duration = Duration::from_millis(50);
+
+/// How long a client may stay connected without saying anything.
+const FIRST_BYTE_TIME: Duration = Duration::from_secs(30);
+
+/// How long a refused client gets to read why, and hang up. Nobody else is accepted in that time.
+const REFUSAL_TIME: Duration = Duration::from_secs(2);
+
+/// A link opens with this, which no HTTP request does.
+const LINK_START: u8 = b'{';
+
+const NO_DESCRIPTORS: &str =
+    "The gateway is out of file descriptors. End some of its clients or sessions, or raise its limit (ulimit -n).";
+
+/// Serves connections until it is dropped.
+pub(crate) async fn accept(gateway: &Arc<Gateway>, listener: &UnixListener) {
+    // Without a descriptor to give up, a gateway that has run out could not even say so.
+    let mut spare = None;
+    loop {
+        spare = spare.or_else(|| File::open("/dev/null").ok());
+        match listener.accept().await {
+            Ok((stream, _)) => drop(tokio::spawn(serve(gateway.clone(), stream))),
+            Err(error) => {
+                tracing::warn!("cannot accept a connection: {error}");
+                drop(spare.take());
+                match listener.accept().now_or_never() {
+                    Some(Ok((stream, _))) => refuse(stream, Refusal::new(NO_DESCRIPTORS)).await,
+                    Some(Err(_)) => sleep(ACCEPT_RETRY).await,
+                    None => {}
+                }
+            }
+        }
+    }
+}
+
+async fn serve(gateway: Arc<Gateway>, stream: UnixStream) {
+    let Some(credentials) = stream.peer_cred().ok().filter(|peer| peer.uid() == rustix::process::geteuid().as_raw())
+    else {
+        return tracing::warn!("refused a connection from another user");
+    };
+    let is_local = meanwhile_proc::same_namespaces(credentials.pid().and_then(|pid| pid.try_into().ok()).unwrap_or(0));
+    match timeout(FIRST_BYTE_TIME, first_byte(&stream)).await {
+        Ok(Some(LINK_START)) => link::serve(gateway, stream, is_local).await,
+        // Boxed, so that a link's task is not as large as HTTP's.
+        Ok(Some(_)) => Box::pin(http::serve_socket(gateway, stream, is_local)).await,
+        _ => {}
+    }
+}
+
+async fn refuse(mut stream: UnixStream, refusal: Refusal) {
+    let refuse = async {
+        match first_byte(&stream).await {
+            Some(LINK_START) => link::turn_away(&mut stream, refusal).await,
+            _ => http::turn_away(&mut stream, refusal).await,
+        }
+        tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
+    };
+    let _ = timeout(REFUSAL_TIME, refuse).await;
+}
+
+/// It stays in the stream.
+async fn first_byte(stream: &UnixStream) -> Option<u8> {
+    let mut first = [0];
+    let peek = stream.async_io(Interest::READABLE, || Ok(rustix::net::recv(stream, &mut first, RecvFlags::PEEK)?));
+    matches!(peek.await, Ok((1, _))).then_some(first[0])
+}
