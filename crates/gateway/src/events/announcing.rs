@@ -1,15 +1,14 @@
-//! Which queued events each recipient of wakes has been told of, and the queues' passage through a restart.
+//! Which queued events each recipient of wakes has been told of.
 //!
 //! Telling consumes nothing. The record is kept with the event, so it ends when the event leaves its queue.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use meanwhile_engine::hosting::Event;
 use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast;
 
-use super::{Events, MAX_INBOXES, News, Queued, State};
+use super::{Events, MAX_INBOXES, News, State};
 
 /// Conversations that share an agent are few. Past this, the first of them may hear of an event again.
 const MAX_TOLD: usize = 32;
@@ -31,15 +30,6 @@ pub(super) struct Announcement {
     told: Vec<Recipient>,
 }
 
-/// The next version reads this, so a new field needs a default.
-#[derive(Serialize, Deserialize)]
-struct Packed {
-    last_id: u64,
-    events: Vec<(String, Event, Announcement)>,
-    dropped: Vec<(String, u64)>,
-    latest_threads: HashMap<String, String>,
-}
-
 impl Announcement {
     /// What came from no connection, such as a scheduled job, goes to the thread that the agent last called from.
     pub fn new(state: &State, agent: &str, connection: Option<u64>) -> Self {
@@ -52,11 +42,6 @@ impl Announcement {
 }
 
 impl Events {
-    /// The id of the newest event.
-    pub fn newest(&self) -> u64 {
-        self.state.lock().last_id
-    }
-
     /// The agents that have events.
     pub fn agents(&self) -> Vec<String> {
         self.state.lock().inboxes.keys().cloned().collect()
@@ -108,35 +93,6 @@ impl Events {
                 told.remove(0);
             }
             told.push(recipient.clone());
-        }
-    }
-
-    /// Every queue, for the gateway that follows this one.
-    pub fn pack(&self) -> Vec<u8> {
-        let state = self.state.lock();
-        let (last_id, latest_threads) = (state.last_id, state.latest_threads.clone());
-        let mut packed = Packed { last_id, events: Vec::new(), dropped: Vec::new(), latest_threads };
-        for (agent, inbox) in &state.inboxes {
-            let copy = |queued: &Queued| (agent.clone(), queued.event.clone(), queued.announcement.clone());
-            packed.events.extend(inbox.queue.iter().map(copy));
-            packed.dropped.push((agent.clone(), inbox.dropped));
-        }
-        serde_json::to_vec(&packed).unwrap_or_default()
-    }
-
-    /// Takes over the queues of the gateway before this one. It comes before any new event.
-    pub fn unpack(&self, packed: &[u8]) {
-        let Ok(Packed { last_id, events, dropped, latest_threads }) = serde_json::from_slice(packed) else {
-            return tracing::warn!("this version cannot read the events from before the restart; they are lost");
-        };
-        let mut state = self.state.lock();
-        state.last_id = state.last_id.max(last_id);
-        state.latest_threads = latest_threads;
-        for (agent, dropped) in dropped {
-            state.inboxes.entry(agent).or_default().dropped = dropped;
-        }
-        for (agent, event, announcement) in events {
-            state.inboxes.entry(agent).or_default().queue.push_back(Queued { event, connection: None, announcement });
         }
     }
 }

@@ -18,7 +18,8 @@ use serde_json::{Value, json};
 use tokio::sync::broadcast::Receiver;
 
 use super::Visitor;
-use super::failure::{Failure, header_text, read_json};
+use super::failure::Failure;
+use super::request::{header_text, read_json};
 use crate::client::Client;
 use crate::events::{Events, News};
 
@@ -37,7 +38,7 @@ pub(super) async fn follow(Extension(visitor): Extension<Visitor>, headers: Head
     let after =
         after.map_err(|_| Failure::bad("Last-Event-ID must be the id of an event. Leave it out to get all."))?;
     // An id that this gateway has not reached is from before its clock was set back.
-    let after = if after > events.last_id() { 0 } else { after };
+    let after = if after > events.newest() { 0 } else { after };
     let mut subscriber = Subscriber { events, client: visitor.onlooker()?, after, due: VecDeque::new(), news: None };
     // Proxies pass the headers on only with the first bytes of the body.
     subscriber.due.push_back(Message::default().comment("following"));

@@ -16,7 +16,8 @@ use rmcp::transport::streamable_http_server::session::local::LocalSessionManager
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 
 use super::Visitor;
-use super::failure::{Failure, read_body};
+use super::failure::Failure;
+use super::request::read_body;
 use crate::MAX_REQUEST_BYTES;
 use crate::access::Access;
 use crate::mcp::Server;

@@ -11,6 +11,7 @@ mod health;
 mod idempotency;
 mod mcp;
 mod openapi;
+mod request;
 mod site;
 mod tcp;
 mod tools;
@@ -29,7 +30,8 @@ use hyper_util::service::TowerToHyperService;
 
 use self::connection::{Peer, Via};
 pub(crate) use self::connection::{serve_socket, turn_away};
-pub(crate) use self::failure::{Failure, header_text, read_json};
+pub(crate) use self::failure::Failure;
+pub(crate) use self::request::{header_text, read_json};
 pub(crate) use self::tcp::Address;
 pub(crate) use self::visitor::Visitor;
 

@@ -8,7 +8,8 @@ use axum::http::{HeaderMap, StatusCode};
 use meanwhile_engine::hosting::label;
 
 use super::connection::{Peer, Via};
-use super::failure::{Failure, header_text};
+use super::failure::Failure;
+use super::request::header_text;
 
 pub(super) fn check(peer: &Peer, headers: &HeaderMap) -> Result<(), Failure> {
     let host = header_text(headers, "Host")?;

@@ -10,8 +10,9 @@ use meanwhile_engine::Reply;
 use meanwhile_engine::hosting::Tool;
 use serde_json::{Map, Value};
 
-use super::failure::{Failure, Written, header_text, read_json};
+use super::failure::{Failure, Written};
 use super::idempotency::{Key, fingerprint};
+use super::request::{header_text, read_json};
 use super::{Visitor, context};
 use crate::calls::{TOOLS, unknown_tool};
 

@@ -12,7 +12,8 @@ use serde_json::{Map, Value};
 
 use super::connection::{Peer, Via};
 use super::context;
-use super::failure::{Failure, header_text};
+use super::failure::Failure;
+use super::request::header_text;
 use super::turns::unknown_turn;
 use crate::access::Access;
 use crate::calls::{catalogue, hidden_tools};

@@ -3,6 +3,7 @@
 //! An event leaves its queue once: delivered, withdrawn because a result said the same, or dropped and counted.
 
 mod announcing;
+mod restart;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
@@ -72,9 +73,13 @@ impl State {
     fn retain(&mut self, agent: &str, keep: impl FnMut(&Queued) -> bool) {
         if let Some(inbox) = self.inboxes.get_mut(agent) {
             inbox.queue.retain(keep);
-            if inbox.queue.is_empty() && inbox.dropped == 0 {
-                self.inboxes.remove(agent);
-            }
+        }
+        self.remove_if_empty(agent);
+    }
+
+    fn remove_if_empty(&mut self, agent: &str) {
+        if self.inboxes.get(agent).is_some_and(|inbox| inbox.queue.is_empty() && inbox.dropped == 0) {
+            self.inboxes.remove(agent);
         }
     }
 }
@@ -148,7 +153,8 @@ impl Events {
         named + usize::from(of_dropped)
     }
 
-    pub fn last_id(&self) -> u64 {
+    /// The id of the newest event.
+    pub fn newest(&self) -> u64 {
         self.state.lock().last_id
     }
 
@@ -187,7 +193,7 @@ impl Events {
             }
             full
         });
-        state.retain(&client.agent, |_| true);
+        state.remove_if_empty(&client.agent);
         (taken, waiting)
     }
 
