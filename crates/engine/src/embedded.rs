@@ -1,4 +1,4 @@
-//! What an engine with no gateway refuses: calls that need one, and sizes that no tool call's reader has seen.
+//! What an engine with no gateway refuses: calls that need one, and terminal sizes that `from_json` would have refused.
 
 use crate::tools::{COLS, ROWS};
 use crate::{Action, ExecRequest, Host, ProcessRequest, Refusal};

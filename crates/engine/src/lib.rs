@@ -41,7 +41,7 @@ pub mod hosting {
     pub use crate::name::program_of;
     pub use crate::notice::{Event, EventKind, Notice, Shelf, Standing};
     pub use crate::session::Record;
-    pub use crate::tools::{Args, EXEC, Field, Kind, PROCESS, Tool, Verb};
+    pub use crate::tools::{Args, EXEC, Field, Kind, MAX_TIMEOUT_SECONDS, PROCESS, Tool, Verb};
     pub use crate::verbs::{Form, View, listing, unknown_session};
     pub use crate::words::{count, label, millis, now_ms, shorten, span, table};
     pub use meanwhile_term::{Follower, Span};

@@ -1,4 +1,4 @@
-//! Small pieces of wording that results share.
+//! Small pieces of wording that results share, and time as results give it.
 
 use std::time::{Duration, SystemTime};
 

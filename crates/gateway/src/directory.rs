@@ -97,6 +97,12 @@ impl Directory {
         self.entries.values_mut()
     }
 
+    /// How many sessions are live, and how many finished ones are listed.
+    pub fn live_and_finished(&self) -> (usize, usize) {
+        let live = self.all().filter(|entry| entry.standing.is_live()).count();
+        (live, self.all().filter(|entry| entry.is_listed() && !entry.standing.is_live()).count())
+    }
+
     /// The sessions that a client can name, newest first.
     pub fn visible_to(&self, client: &Client) -> Vec<&Entry> {
         let is_visible = |entry: &&Entry| client.may_see(&entry.owner) && entry.standing.shelf != Shelf::Removed;

@@ -22,8 +22,7 @@ impl Gateway {
         let warnings: Vec<_> = policy.loaded.problem.iter().chain(policy.loaded.config.warnings()).cloned().collect();
 
         let directory = self.directory.lock();
-        let live = directory.all().filter(|entry| entry.standing.is_live()).count();
-        let finished = directory.all().filter(|entry| entry.is_listed() && !entry.standing.is_live()).count();
+        let (live, finished) = directory.live_and_finished();
         let removed = directory.all().filter(|entry| entry.standing.shelf == Shelf::Removed);
         let removed =
             removed.filter(|entry| client.is_some_and(|client| client.is_admin || client.may_see(&entry.owner)));

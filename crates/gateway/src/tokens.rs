@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use crate::client::{Client, check_agent};
 use crate::gateway::Gateway;
 use crate::link::report;
+use crate::store::now;
 
 /// What a token that is not in the table is told.
 pub(crate) const UNKNOWN_TOKEN: &str = "This token is wrong or has been revoked. `meanwhile token create` makes one.";
@@ -100,7 +101,7 @@ impl Gateway {
             }),
         });
         let (cache, hash) = (self.token_table().await?.clone(), hash(&secret));
-        let token = Token::new(id, agent, now_ms().cast_signed());
+        let token = Token::new(id, agent, now());
         let insert = self.store.run(move |db| {
             let row = (&token.id, hash, &token.agent, token.created_at);
             db.execute("INSERT INTO tokens (id, hash, agent, created_at) VALUES (?, ?, ?, ?)", row)?;
@@ -118,7 +119,10 @@ impl Gateway {
             let age = span(now_ms().saturating_sub(token.created_at.cast_unsigned()));
             [token.id.clone(), holder, format!("made {age} ago")]
         };
-        let fields = |token: &Arc<Token>| json!({"id": token.id, "agent": token.agent, "admin": token.agent.is_none(), "createdAt": token.created_at});
+        let fields = |token: &Arc<Token>| {
+            let Token { id, agent, created_at, .. } = &**token;
+            json!({"id": id, "agent": agent, "admin": agent.is_none(), "createdAt": created_at})
+        };
         let rows: Vec<_> = tokens.iter().map(row).collect();
         let text = if rows.is_empty() { "No tokens.".into() } else { table(&rows) };
         Ok(report(text, json!({"tokens": tokens.iter().map(fields).collect::<Vec<_>>()})))

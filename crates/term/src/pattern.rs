@@ -17,7 +17,6 @@ pub struct Pattern(pub(crate) Regex);
 
 /// Why a pattern was refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum PatternError {
     /// It has too many characters.
     #[error("the pattern has {0} characters and the limit is {MAX_PATTERN_CHARS}; match a shorter part of the text")]
@@ -49,11 +48,6 @@ impl Pattern {
                 Err(PatternError::Invalid(cause.to_owned()))
             }
         }
-    }
-
-    /// The pattern as it was written.
-    pub fn as_str(&self) -> &str {
-        self.0.as_str()
     }
 
     /// The first match in `text`, cut to 500 characters.

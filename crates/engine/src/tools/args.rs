@@ -57,8 +57,8 @@ impl Args {
     }
 
     /// The call's `action`.
-    pub fn verb(&self) -> Option<&'static Verb> {
-        self.verb
+    pub fn verb(&self) -> Result<&'static Verb, Refusal> {
+        self.verb.ok_or_else(|| Refusal::new("This tool has no `action`."))
     }
 
     /// Whether a field holds something other than `false`.

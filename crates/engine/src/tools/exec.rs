@@ -14,7 +14,7 @@ use crate::{Host, Refusal};
 const MAX_COMMAND_BYTES: usize = 4 << 20;
 
 /// Ten years: past any real use, and far from overflowing a clock.
-pub(crate) const MAX_TIMEOUT_SECONDS: f64 = 315_360_000.0;
+pub const MAX_TIMEOUT_SECONDS: f64 = 315_360_000.0;
 
 const DEFAULT_COLS: u16 = 120;
 const DEFAULT_ROWS: u16 = 30;

@@ -9,8 +9,7 @@ mod process;
 pub use args::Args;
 pub use condition::Condition;
 pub use definition::{Field, Kind, Tool, Verb};
-pub(crate) use exec::MAX_TIMEOUT_SECONDS;
-pub use exec::{EXEC, ExecRequest};
+pub use exec::{EXEC, ExecRequest, MAX_TIMEOUT_SECONDS};
 pub use process::{Action, Input, Lines, PROCESS, ProcessRequest, Wait};
 
 /// Clients put a longer result in a file, or cut it without saying how much.

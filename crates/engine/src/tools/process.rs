@@ -229,7 +229,7 @@ impl ProcessRequest {
     /// Reads the arguments of a tool call.
     pub fn from_json(arguments: Value) -> Result<Self, Refusal> {
         let mut args = Args::read(&PROCESS, arguments)?;
-        let verb = args.verb().ok_or_else(|| Refusal::new("`action` is required."))?;
+        let verb = args.verb()?;
         refuse_lost_input(verb, &args)?;
         let action = action(verb.name, &mut args)?;
         let session_id = args.text("sessionId").filter(|_| verb.reads("sessionId")).unwrap_or_default();

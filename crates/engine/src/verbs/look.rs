@@ -29,7 +29,7 @@ pub(super) fn resize(session: &Session, cols: Option<u16>, rows: Option<u16>) ->
         return Err(no_terminal(session));
     };
     let now = terminal.screen();
-    // A viewer's size, and a library caller's, has not been through the tool's checks.
+    // A viewer's window can have any size, and gets the nearest.
     let cols = cols.unwrap_or(now.cols).clamp(*COLS.start(), *COLS.end());
     let rows = rows.unwrap_or(now.rows).clamp(*ROWS.start(), *ROWS.end());
     input.resize(cols, rows).map_err(|error| Refusal::new(format!("The terminal could not be resized: {error}")))?;

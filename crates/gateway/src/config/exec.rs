@@ -2,12 +2,11 @@
 
 use std::ops::RangeInclusive;
 
+use meanwhile_engine::hosting::MAX_TIMEOUT_SECONDS;
 use meanwhile_engine::{Host, Leftovers, Ownership, Settings};
 
 use super::read::{Field, Result, Section, shown};
 
-/// Ten years, which is as good as never and cannot overflow a clock.
-const MAX_TIMEOUT_SECONDS: f64 = 315_360_000.0;
 /// An hour: `kill` and the gateway's own end wait this long.
 const MAX_KILL_GRACE_MS: u64 = 3_600_000;
 /// More sessions than a machine has processes.

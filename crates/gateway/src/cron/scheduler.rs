@@ -80,7 +80,7 @@ impl Gateway {
             self.scheduler.claims.spawn(async move { gateway.fire(run).await });
         }
         if pass.spent {
-            self.store.scrub_later();
+            self.store.flush_later();
         }
         Ok(pass.next_at)
     }

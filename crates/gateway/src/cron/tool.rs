@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use meanwhile_engine::Refusal;
-use meanwhile_engine::hosting::{Args, Caller, Field, Kind, Tool, Verb, label};
+use meanwhile_engine::hosting::{Args, Caller, Field, Kind, MAX_TIMEOUT_SECONDS, Tool, Verb, label};
 use serde_json::Value;
 
 use super::job::{Command, Definition, Work};
@@ -12,9 +12,7 @@ use super::schedule::{Schedule, zone};
 
 /// Every run is a write to the disk, and perhaps a wake.
 const MIN_INTERVAL_MS: u64 = 1000;
-
-/// Ten years: past any real use, and far from overflowing a clock.
-const MAX_SECONDS: u64 = 315_360_000;
+const MAX_INTERVAL_MS: u64 = MAX_TIMEOUT_SECONDS as u64 * 1000;
 
 /// A text must fit in a result beside other events.
 const MAX_TEXT_CHARS: usize = 8000;
@@ -65,7 +63,7 @@ pub(super) fn read(arguments: Value) -> Result<(&'static str, Args), Refusal> {
         return Err(Refusal::new(format!("cron has no `{nested}`: its fields are flat, as in {FLAT_FORM}.")));
     }
     let args = Args::read(&CRON, arguments)?;
-    let verb = args.verb().ok_or_else(|| Refusal::new("`action` is required."))?;
+    let verb = args.verb()?;
     match ["text", "command", "at", "expr"].iter().find(|field| args.has(field) && !verb.reads(field)) {
         Some(lost) => {
             Err(Refusal::new(format!("{} takes no `{lost}`, so nothing was done. Use add or update.", verb.name)))
@@ -91,7 +89,9 @@ impl Edit {
     /// `runs_here` says whether the agent's commands see this machine's folders.
     pub fn read(args: &mut Args, caller: &Caller, runs_here: bool, now: i64) -> Result<Self, Refusal> {
         let tz = args.text("tz").map(|tz| tz.trim().to_owned());
-        zone(tz.as_deref().or(Some("UTC")))?;
+        if tz.is_some() {
+            zone(tz.as_deref())?;
+        }
         let schedule = match (args.text("at"), interval(args)?, args.text("expr")) {
             (None, None, None) => None,
             (Some(at), None, None) => Some(Schedule::at(&at, tz.as_deref(), now)?),
@@ -116,7 +116,7 @@ impl Edit {
             name: args.text("name").map(|name| label(&name, NAME_CHARS)),
             command: command.map(in_callers_place).transpose()?,
             env: args.take("env"),
-            timeout_seconds: args.number("timeoutSeconds", 0.0..=MAX_SECONDS as f64),
+            timeout_seconds: args.number("timeoutSeconds", 0.0..=MAX_TIMEOUT_SECONDS),
             schedule,
             tz,
             text,
@@ -178,7 +178,7 @@ fn interval(args: &mut Args) -> Result<Option<u64>, Refusal> {
     match args.take::<f64>("everyMs").map(|ms| ms as u64) {
         Some(0) => Err(Refusal::new("`everyMs` must be above 0. Leave it out for a job with `at` or `expr`.")),
         Some(given) => {
-            let used = given.clamp(MIN_INTERVAL_MS, MAX_SECONDS * 1000);
+            let used = given.clamp(MIN_INTERVAL_MS, MAX_INTERVAL_MS);
             args.warnings.extend((used != given).then(|| format!("everyMs {given} was clamped to {used}")));
             Ok(Some(used))
         }

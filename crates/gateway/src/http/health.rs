@@ -43,11 +43,7 @@ fn why_not_ready(gateway: &Gateway) -> Option<&'static str> {
 }
 
 pub(super) async fn metrics(Extension(Visitor { gateway, .. }): Extension<Visitor>) -> impl IntoResponse {
-    let (live, finished) = {
-        let directory = gateway.directory.lock();
-        let finished = directory.all().filter(|entry| entry.is_listed() && !entry.standing.is_live()).count();
-        (directory.all().filter(|entry| entry.standing.is_live()).count(), finished)
-    };
+    let (live, finished) = gateway.directory.lock().live_and_finished();
     let gauges = [
         ("ready", "Whether it takes new commands", usize::from(why_not_ready(&gateway).is_none())),
         ("sessions_live", "Sessions that have a process", live),

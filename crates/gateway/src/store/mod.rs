@@ -95,7 +95,7 @@ impl Store {
         outcome?.map_err(|error| format::unusable(&self.path, error))
     }
 
-    /// Answers a query, or gives the default while there is no file. It never creates one.
+    /// As `run_unsynced`, for work that has nothing to do while there is no file: it then gives the default.
     pub async fn read<T: Default + Send + 'static>(
         &self,
         query: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
@@ -124,7 +124,7 @@ impl Store {
     }
 
     /// As `flush`, for a caller that does not wait.
-    pub fn scrub_later(&self) {
+    pub fn flush_later(&self) {
         self.post(checkpoint);
     }
 

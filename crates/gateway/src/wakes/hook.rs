@@ -38,7 +38,7 @@ struct Conversation {
 
 impl Hooks {
     /// Whether the client's conversation is known to have the hook.
-    pub fn serve(&self, client: &Client) -> bool {
+    pub fn knows(&self, client: &Client) -> bool {
         let Some(id) = client.caller.var(CONVERSATION_VARIABLE) else { return false };
         self.0.lock().iter().any(|known| known.agent == client.agent && id == known.id.as_str())
     }

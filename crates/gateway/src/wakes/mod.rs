@@ -57,7 +57,7 @@ impl Gateway {
         let by_command = wake.command.as_ref().is_some_and(|argv| client.thread.is_some() || !needs_thread(argv));
         if policy.hidden_by("process").is_some() {
             Wake::Never
-        } else if wake.webhook.is_some() || by_command || self.wakes.hooks.serve(client) {
+        } else if wake.webhook.is_some() || by_command || self.wakes.hooks.knows(client) {
             Wake::Pushed
         } else {
             Wake::OnRequest

@@ -72,14 +72,14 @@ impl Colour {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub struct Style {
-    pub fg: Option<Colour>,
-    pub bg: Option<Colour>,
-    pub flags: Flags,
+struct Style {
+    fg: Option<Colour>,
+    bg: Option<Colour>,
+    flags: Flags,
 }
 
 impl Style {
-    pub fn of(cell: &Cell) -> Self {
+    fn of(cell: &Cell) -> Self {
         let shown =
             Flags::BOLD | Flags::DIM | Flags::ITALIC | Flags::ALL_UNDERLINES | Flags::INVERSE | Flags::STRIKEOUT;
         Self { fg: Colour::of(cell.fg), bg: Colour::of(cell.bg), flags: cell.flags & shown }
@@ -87,7 +87,7 @@ impl Style {
 }
 
 /// The runs of one style in a row, without unstyled blanks at its end.
-pub fn runs(row: &[Cell]) -> impl Iterator<Item = (Style, String)> {
+fn runs(row: &[Cell]) -> impl Iterator<Item = (Style, String)> {
     let plain = Style::of(&Cell::default());
     let is_blank = |cell: &&Cell| {
         matches!(cell.c, ' ' | '\t') && cell.zerowidth().is_none_or(<[char]>::is_empty) && Style::of(cell) == plain

@@ -57,5 +57,5 @@ fn a_bad_pattern_is_refused_with_its_cause() {
     assert!(refusal("(y/n").contains("(unclosed group); put \\ before"));
     assert!(refusal(&"a".repeat(2001)).contains("2001 characters"));
     assert!(refusal(r"(\w{1000}){1000}").contains("too complex"));
-    assert_eq!(pattern(r"\w{40}").as_str(), r"\w{40}");
+    assert_eq!(pattern(r"\w{40}").find(&"é".repeat(50)), Some(&*"é".repeat(40)));
 }
