@@ -29,7 +29,7 @@ pub use meanwhile_term::{Cursor, Highlight, Stream};
 pub use reply::{Refusal, Reply};
 #[doc(hidden)]
 pub use settings::Host;
-pub use settings::{Leftovers, Retention, Settings};
+pub use settings::{Leftovers, Settings};
 pub use tools::{Action, Condition, ExecRequest, Input, Lines, ProcessRequest, Wait};
 
 /// What the gateway needs to host engines for many agents. It may change in any release.

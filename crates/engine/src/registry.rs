@@ -12,7 +12,7 @@ use tokio::task::AbortHandle;
 use crate::job::Job;
 use crate::notice::{Notice, Shelf};
 use crate::session::Session;
-use crate::{Refusal, Retention};
+use crate::{Refusal, Settings};
 
 /// Foreground runs whose output did not fit, kept for each owner so that `log` can show the rest.
 const MAX_OVERFLOW: usize = 5;
@@ -139,7 +139,7 @@ impl Registry {
                 chars,
                 expiry: expiry.abort_handle(),
             });
-            shelves.surplus(shelf, &facts.owner, facts.settings.retention)
+            shelves.surplus(shelf, &facts.owner, &facts.settings)
         };
         for id in evicted {
             self.forget(&id);
@@ -149,10 +149,10 @@ impl Registry {
 
 impl Shelves {
     /// The oldest finished sessions on a shelf, beyond its limits. The newest is never among them.
-    fn surplus(&self, shelf: Shelf, owner: &str, retention: Retention) -> Vec<String> {
+    fn surplus(&self, shelf: Shelf, owner: &str, settings: &Settings) -> Vec<String> {
         let apart = shelf == Shelf::Overflow;
         let (max_count, max_chars) =
-            if apart { (MAX_OVERFLOW, usize::MAX) } else { (retention.max_finished, retention.max_finished_chars) };
+            if apart { (MAX_OVERFLOW, usize::MAX) } else { (settings.max_finished, settings.max_finished_chars) };
         let on_shelf = |kept: &&Finished| kept.shelf == shelf && (!apart || kept.session.facts.owner == owner);
         let mut chars = 0;
         let surplus = self.finished.iter().rev().filter(on_shelf).enumerate().filter(|(newer, kept)| {

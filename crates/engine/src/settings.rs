@@ -37,8 +37,10 @@ pub struct Settings {
     pub ownership: Ownership,
     /// Folders put at the front of `PATH`.
     pub path_prepend: Vec<PathBuf>,
-    /// The limits on finished sessions.
-    pub retention: Retention,
+    /// How many finished sessions are kept.
+    pub max_finished: usize,
+    /// How much of their output is kept, in characters.
+    pub max_finished_chars: usize,
 }
 
 impl Default for Settings {
@@ -57,24 +59,9 @@ impl Default for Settings {
             leftovers: Leftovers::Keep,
             ownership: Ownership::Auto,
             path_prepend: Vec::new(),
-            retention: Retention::default(),
+            max_finished: 50,
+            max_finished_chars: 2_000_000,
         }
-    }
-}
-
-/// How much is kept of finished sessions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Retention {
-    /// Their number.
-    pub max_finished: usize,
-    /// Their output, in characters.
-    pub max_finished_chars: usize,
-}
-
-impl Default for Retention {
-    fn default() -> Self {
-        Self { max_finished: 50, max_finished_chars: 2_000_000 }
     }
 }
 

@@ -174,10 +174,9 @@ pub struct Lines {
     pub stream: Option<Stream>,
 }
 
-/// What is sent to a session.
+/// What is sent to a session. The fields are the tool's arguments of the same names.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "the fields are the tool's arguments of the same names")]
 pub enum Input {
     /// Text as it is, and perhaps the end of input.
     Write { data: String, eof: bool },

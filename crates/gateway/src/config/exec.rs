@@ -181,10 +181,9 @@ impl Exec {
     }
 
     fn read_retention(&mut self, exec: &Section, global: bool) -> Result<()> {
-        let retention = &mut self.base.retention;
         for (key, target, max) in [
-            ("maxFinished", &mut retention.max_finished, MAX_SESSIONS),
-            ("maxFinishedChars", &mut retention.max_finished_chars, MAX_FINISHED_CHARS),
+            ("maxFinished", &mut self.base.max_finished, MAX_SESSIONS),
+            ("maxFinishedChars", &mut self.base.max_finished_chars, MAX_FINISHED_CHARS),
         ] {
             match exec.get(key)? {
                 Some(field) if global => *target = field.whole(1..=max)? as usize,

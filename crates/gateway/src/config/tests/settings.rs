@@ -23,8 +23,8 @@ fn every_key_reaches_its_setting() {
     expected.input_wait_idle_ms = 1001;
     expected.notify_on_exit = false;
     expected.notify_on_exit_empty_success = true;
-    expected.retention.max_finished = 3;
-    expected.retention.max_finished_chars = 4;
+    expected.max_finished = 3;
+    expected.max_finished_chars = 4;
     expected.kill_grace_ms = 5;
     expected.max_running = 6;
     expected.leftovers = Leftovers::Stop;
@@ -101,5 +101,5 @@ fn pending_output_stays_within_retained_output() {
 fn retention_is_global_only() {
     let text = "{agents: {entries: {a: {tools: {exec: {maxFinished: 2}}}}}}";
     assert_has(&warning(text), "set tools.exec.maxFinished");
-    assert_eq!(settings(&config(text).agent("a")).retention.max_finished, 50);
+    assert_eq!(settings(&config(text).agent("a")).max_finished, 50);
 }
