@@ -158,6 +158,19 @@ pub enum Action {
     View { seen: Option<u64>, form: crate::verbs::Form },
 }
 
+impl Action {
+    /// Whether it does something to the session, short of stopping it, that must not happen at some unknown later time.
+    #[doc(hidden)]
+    pub fn changes_session(&self) -> bool {
+        match self {
+            Self::Send(..) | Self::Signal(_) | Self::Resize(..) | Self::Watch(_) | Self::Clear => true,
+            Self::List | Self::Poll(_) | Self::Wait(_) | Self::Log(_) => false,
+            Self::Screen | Self::Inspect | Self::View { .. } => false,
+            Self::Kill | Self::Remove => false,
+        }
+    }
+}
+
 /// The lines that `log` shows.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -293,4 +306,23 @@ fn refuse_lost_input(verb: &Verb, args: &Args) -> Result<(), Refusal> {
         verb.name,
         readers.join(" or ")
     )))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_verb_is_read_described_and_has_its_fields() {
+        for verb in PROCESS.verbs {
+            let read = ProcessRequest::from_json(json!({"action": verb.name, "sessionId": "any"}));
+            assert!(!read.is_err_and(|why| why.to_string().contains("Unknown")), "`action` lacks {}", verb.name);
+            assert!(PROCESS.description.contains(&format!("{}: ", verb.name)), "no model is told of {}", verb.name);
+            for field in verb.operands.iter().chain(verb.options) {
+                assert!(PROCESS.field(field).is_some(), "{} reads {field}, which is no field", verb.name);
+            }
+        }
+    }
 }

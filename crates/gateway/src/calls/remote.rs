@@ -146,10 +146,7 @@ impl Gateway {
         let (stops, hides) =
             (matches!(request.action, Action::Kill | Action::Remove), matches!(request.action, Action::Remove));
         let waits = matches!(request.action, Action::Wait(_) | Action::Send(_, Some(_)));
-        let changes_it = matches!(
-            request.action,
-            Action::Send(..) | Action::Signal(_) | Action::Resize(..) | Action::Watch(_) | Action::Clear
-        );
+        let changes_it = request.action.changes_session();
         let patience_ms = match &mut request.action {
             Action::Poll(timeout_ms) | Action::Wait(Wait { timeout_ms, .. }) => timeout_ms,
             Action::Send(_, Some(wait)) => &mut wait.timeout_ms,
