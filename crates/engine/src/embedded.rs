@@ -37,7 +37,8 @@ fn check_size(cols: Option<u16>, rows: Option<u16>) -> Result<(), Refusal> {
 mod tests {
     use serde_json::json;
 
-    use crate::{Action, Engine, ExecRequest, ProcessRequest};
+    use crate::hosting::{Facts, Job, Record, Shelf, Wake};
+    use crate::{Action, Cleanup, Details, Engine, ExecRequest, ProcessRequest, Settings};
 
     #[tokio::test]
     async fn calls_that_need_a_gateway_are_refused() {
@@ -53,6 +54,21 @@ mod tests {
             let reply = engine.exec(ExecRequest::from_json(json!({"command": "true", "host": host})).unwrap()).await;
             assert!(reply.is_error() && reply.text().contains("nothing ran"), "{reply:?}");
         }
+    }
+
+    #[tokio::test]
+    async fn a_removed_session_is_not_offered_in_place_of_an_unknown_one() {
+        let engine = Engine::default();
+        for (started_at, id) in (0..).zip(["first", "second", "removed", "third"]) {
+            let (request, settings) = (ExecRequest::new("true"), Settings::default());
+            let job = Job { id: id.into(), owner: String::new(), request, settings, wake: Wake::OnRequest };
+            let facts = Facts { started_at, ..job.facts() };
+            // Its processes are never confirmed gone, so it outlasts its removal.
+            engine.adopt(Record::from_hearsay(facts, Shelf::Background, &Details::default(), Cleanup::Uncertain));
+        }
+        assert!(!engine.process(ProcessRequest::new("removed", Action::Remove)).await.is_error());
+        let text = engine.process(ProcessRequest::new("removed", Action::Poll(0))).await.text();
+        assert!(text.ends_with("Yours are: third, second, first."), "{text}");
     }
 
     #[tokio::test]

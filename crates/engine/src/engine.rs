@@ -72,13 +72,20 @@ impl Engine {
         if !self.is_hosted {
             embedded::check_process(request)?;
         }
-        let all_ids = || self.registry.all().iter().map(|session| session.facts.id.clone()).collect::<Vec<_>>();
         if matches!(request.action, Action::List) {
-            return Ok(verbs::listing(self.summaries(&all_ids()).await));
+            return Ok(verbs::listing(self.summaries(&self.known_ids()).await));
         }
         let session = self.registry.get(&request.session_id).filter(|session| session.lock().shelf != Shelf::Removed);
-        let session = session.ok_or_else(|| verbs::unknown_session(&request.session_id, all_ids()))?;
+        let session = session.ok_or_else(|| verbs::unknown_session(&request.session_id, self.known_ids()))?;
         verbs::act(&self.registry, &session, request).await
+    }
+
+    /// The sessions that a call can name, newest first.
+    fn known_ids(&self) -> Vec<String> {
+        let mut sessions = self.registry.all();
+        sessions.retain(|session| session.lock().shelf != Shelf::Removed);
+        sessions.sort_by_key(|session| std::cmp::Reverse(session.facts.started_at));
+        sessions.iter().map(|session| session.facts.id.clone()).collect()
     }
 
     pub(crate) fn keepers(&self, ownership: Ownership) -> &Keepers {
