@@ -74,7 +74,7 @@ everywhere! {
     only_the_standard_descriptors_are_open,
     a_closed_pipe_ends_its_writer_quietly,
     a_command_has_its_own_session_and_is_first_to_go_when_memory_runs_out,
-    git_never_waits_in_a_pager needs git,
-    git_never_waits_in_an_editor needs git,
-    python_output_is_not_held_back needs python3,
+    git_never_waits_in_a_pager: "needs git",
+    git_never_waits_in_an_editor: "needs git",
+    python_output_is_not_held_back: "needs python3",
 }

@@ -109,12 +109,12 @@ fn gdb_steps_through_a_program(place: Place) {
 
 everywhere! {
     a_silent_read_is_a_prompt,
-    a_password_prompt_is_secret needs python3,
-    the_python_repl_takes_one_call_an_exchange needs python3,
-    the_node_repl_takes_one_call_an_exchange needs node,
-    watching_stdin_is_not_a_prompt needs node,
-    vim_edits_and_saves needs vim,
-    nano_edits_and_saves needs nano,
-    an_interactive_rebase_is_reordered_in_vim needs vim,
-    gdb_steps_through_a_program needs gdb,
+    a_password_prompt_is_secret: "needs python3",
+    the_python_repl_takes_one_call_an_exchange: "needs python3",
+    the_node_repl_takes_one_call_an_exchange: "needs node",
+    watching_stdin_is_not_a_prompt: "needs node",
+    vim_edits_and_saves: "needs vim",
+    nano_edits_and_saves: "needs nano",
+    an_interactive_rebase_is_reordered_in_vim: "needs git and vim",
+    gdb_steps_through_a_program: "needs cc and gdb",
 }

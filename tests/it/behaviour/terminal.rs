@@ -75,8 +75,8 @@ everywhere! {
     a_terminal_has_a_size_and_a_type,
     without_one_there_is_no_terminal_to_open,
     output_is_complete_and_long_lines_are_not_wrapped,
-    the_cursor_position_is_reported_truthfully needs bash,
+    the_cursor_position_is_reported_truthfully: "needs bash",
     a_pause_on_an_unfinished_line_is_not_a_prompt,
-    the_python_repl_recalls_its_history needs python3,
+    the_python_repl_recalls_its_history: "needs python3",
     what_is_typed_without_echo_is_in_no_result,
 }
