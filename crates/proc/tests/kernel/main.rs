@@ -65,12 +65,14 @@ fn main() -> ExitCode {
         // The kernel's view is read from /proc.
         let cannot_run = !std::path::Path::new("/proc/self").exists()
             || (name.ends_with("as_root") && !rustix::process::geteuid().is_root());
+        // These need busybox and unshare, which scripts/test installs.
+        let needs_package = name.ends_with("behaves_as_a_short_one") || name.ends_with("are_compared_as_root");
         let trial = Trial::test(name.clone(), move || {
             let output = run_as(&name).stdin(Stdio::null()).output()?;
             let complaint = format!("{}\n{}", output.status, String::from_utf8_lossy(&output.stderr));
             if output.status.success() { Ok(()) } else { Err(complaint.into()) }
         });
-        trial.with_ignored_flag(cannot_run)
+        trial.with_ignored_flag(cannot_run || needs_package)
     });
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
 }
