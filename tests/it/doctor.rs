@@ -30,6 +30,12 @@ fn a_weaker_guarantee_and_an_unknown_key_are_warnings() {
 }
 
 #[test]
+fn a_hidden_exec_is_a_warning_that_names_the_key() {
+    let gateway = Gateway::with(json!({"tools": {"deny": ["exec", "process"]}}));
+    assert_mentions(&gateway.cli(&["doctor"]).exits(0).stdout, &["warning", "tools.deny"]);
+}
+
+#[test]
 fn a_broken_file_is_a_fault_with_its_line() {
     let home = Home::new();
     home.configure("{\n  tools: { exec: { backgroundMs: 'soon' } },\n}");

@@ -9,7 +9,7 @@ use meanwhile_engine::{
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::calls::Policy;
+use crate::calls::{Policy, hidden_tools};
 use crate::client::{Client, MAIN};
 use crate::gateway::Gateway;
 use crate::link::report;
@@ -73,6 +73,11 @@ impl Gateway {
         }
         let warnings = policy.loaded.config.warnings().iter().filter(|warning| !faults.contains(warning));
         let mut checks: Vec<_> = warnings.map(|text| Check::new("configuration", Verdict::Warning, text)).collect();
+        // A common slip: OpenClaw's own file denies `exec` so that meanwhile's is used.
+        if let Some(key) = hidden_tools(policy).get("exec").and_then(|key| key.as_str()) {
+            let message = format!("{key} hides exec, so no command can run. If that is not meant, take it out.");
+            checks.push(Check::new("configuration", Verdict::Warning, message));
+        }
         checks.extend(faults.iter().map(|text| Check::new("configuration", Verdict::Fault, text)));
         if checks.is_empty() {
             let path = self.config.path();
