@@ -1,6 +1,6 @@
 //! The page in a real browser. One browser serves all the scenes, since starting it is most of their time.
 
-mod browser;
+pub mod browser;
 
 use std::fs;
 
@@ -25,6 +25,7 @@ fn a_person_watches_and_steps_in() {
     keeps_a_password(&browser, &agent, &gateway);
     withholds_a_late_password(&browser, &agent);
     shows_markup_as_text(&browser, &gateway);
+    fits_a_phone(&browser, &agent);
 
     // The browser also logs each refusal, as of a session that was removed while it was shown.
     let console = browser.post("/se/log", json!({"type": "browser"}));
@@ -160,4 +161,25 @@ fn shows_markup_as_text(browser: &Browser, gateway: &Gateway) {
     }
     browser.click("[value=nodes]");
     browser.sees("#records", "No nodes");
+}
+
+fn fits_a_phone(browser: &Browser, agent: &Mcp) {
+    let emulate = |name: &str, params| browser.post("/goog/cdp/execute", json!({"cmd": name, "params": params}));
+    let phone = json!({"width": 360, "height": 640, "deviceScaleFactor": 1, "mobile": false});
+    emulate("Emulation.setDeviceMetricsOverride", phone);
+    let id = agent.background("sleep 600; :");
+    let fits = |pane: &str, text| {
+        browser.sees(pane, text);
+        assert_eq!(browser.evaluate(&format!("document.querySelector('{pane}').scrollWidth <= 360")), true, "{text}");
+    };
+    for (place, text) in [("tasks", "Started"), ("jobs", "Schedule")] {
+        browser.click(&format!("[value={place}]"));
+        fits("#records", text);
+    }
+    browser.click("[value=sessions]");
+    browser.click("#back");
+    choose(browser, &id);
+    browser.click("[value=processes]");
+    fits("#processes", "Memory");
+    emulate("Emulation.clearDeviceMetricsOverride", json!({}));
 }

@@ -23,6 +23,8 @@ let hasTerminal = false;
 let tab = "";
 /** Whether frames are coming, which are newer than any listing. */
 let hasFrames = false;
+/** Whether it was opened while its node was unreachable, so that each listing must try again. */
+let isAwaited = false;
 let watching = new AbortController();
 
 export const openId = () => listed?.sessionId;
@@ -31,6 +33,7 @@ export const openId = () => listed?.sessionId;
 function showStanding(session) {
   setChildren(part("standing"), [badge(standing(session))]);
   part("stop").hidden = !isLive(session);
+  part("away").hidden = !session.unreachable;
   showInput(session, hasTerminal);
 }
 
@@ -49,6 +52,7 @@ export function updateSession(session) {
   part("command").hidden = session.command === session.name;
   if (!holdsSelection(part("facts"))) setText(part("facts"), [...facts, time].join(" · "));
   if (!hasFrames) showStanding(session);
+  if (isAwaited) void watch();
 }
 
 /**
@@ -71,7 +75,8 @@ export async function openSession(session, stepIn) {
 export function closeSession() {
   watching.abort();
   confirmation.close();
-  [listed, tab, hasTerminal, hasFrames, field("search").value] = [undefined, "", false, false, ""];
+  [listed, tab, field("search").value] = [undefined, "", ""];
+  hasTerminal = hasFrames = isAwaited = false;
   part("session").hidden = true;
   complain("");
   clearTerminal();
@@ -82,7 +87,7 @@ export function closeSession() {
 export async function watch() {
   watching.abort();
   watching = new AbortController();
-  hasFrames = false;
+  hasFrames = isAwaited = false;
   const [{ signal }, sessionId] = [watching, openId()];
   if (!sessionId || document.hidden || part("sessions").hidden) return;
   /** @param {() => Promise<boolean>} step */
@@ -91,13 +96,14 @@ export async function watch() {
     if (tab) return false;
     const { view } = await ask("screen", { sessionId }, signal);
     hasTerminal = Boolean(view?.cols);
-    tab = hasTerminal ? "terminal" : "log";
+    if (view) tab = hasTerminal ? "terminal" : "log";
     return false;
   });
   if (signal.aborted) return;
 
   const pane = field("search").value ? "found" : tab;
   for (const id of ["terminal", "log", "found", "processes"]) part(id).hidden = id !== pane;
+  part("tools").hidden = isAwaited = !tab;
   for (const button of buttonsOf("tabs")) {
     button.ariaCurrent = String(button.value === pane);
     button.hidden = button.value === "terminal" && !hasTerminal;
@@ -109,7 +115,7 @@ export async function watch() {
     void keep(frames("text", sessionId, signal, (view) => extendLog(view.text)));
   } else if (pane === "found") {
     void search(sessionId, signal);
-  } else {
+  } else if (pane === "processes") {
     part("processes").replaceChildren();
     void keep(async () => {
       const tree = drawProcesses(await ask("process", { action: "inspect", sessionId }, signal));

@@ -24,7 +24,14 @@ const empty = (...words) => [make("div", "empty", ...notice(...words))];
  */
 function table(headings, rows) {
   const head = make("tr", "", ...headings.map((heading) => make("th", "", heading)));
-  const body = rows.map((cells) => make("tr", "", ...cells.map((cell) => make("td", "", cell))));
+  // On a phone each row is a card, whose cells carry their own headings.
+  /** @type {(content: Node | string, column: number) => HTMLElement} */
+  const cell = (content, column) => {
+    const element = make("td", "", content);
+    element.dataset.heading = headings[column];
+    return element;
+  };
+  const body = rows.map((cells) => make("tr", "", ...cells.map(cell)));
   return make("table", "", make("thead", "", head), make("tbody", "", ...body));
 }
 
