@@ -1,12 +1,24 @@
 //! Writing to stdout and stderr, where a closed pipe is a quiet end and not a panic.
 
 use std::io::{ErrorKind, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// What a shell reports for a process that SIGPIPE ended.
 const CLOSED_PIPE: i32 = 141;
 
+/// Whether the text on stdout so far ends within a line, as a prompt does.
+static IS_MID_LINE: AtomicBool = AtomicBool::new(false);
+
 /// Writes text to stdout as it is.
 pub fn exactly(text: &str) {
+    if !text.is_empty() {
+        IS_MID_LINE.store(!text.ends_with('\n'), Ordering::Relaxed);
+        escapes(text);
+    }
+}
+
+/// Writes to stdout what drives a terminal, and is no part of a line.
+pub fn escapes(text: &str) {
     let mut stdout = std::io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Ok(()) => {}
@@ -28,7 +40,9 @@ pub fn lines(text: &str) {
 /// Writes whole lines to stderr, if there are any.
 pub fn note(text: &str) {
     if !text.is_empty() {
-        let _ = writeln!(std::io::stderr(), "{text}");
+        let mut stderr = std::io::stderr();
+        let shares_a_line = IS_MID_LINE.swap(false, Ordering::Relaxed) && is_terminal() && stderr.is_terminal();
+        let _ = writeln!(stderr, "{}{text}", if shares_a_line { "\n" } else { "" });
     }
 }
 

@@ -1,6 +1,7 @@
 //! The command line's grammar.
 
 pub mod duration;
+mod help;
 mod token;
 mod tools;
 
@@ -20,6 +21,8 @@ const EXAMPLES: &str = "Examples:
   meanwhile exec --background npm start  start a session at once
   meanwhile list                         see every agent's sessions
   meanwhile wait lucky-dune              wait for one, and show its new output
+  meanwhile attach lucky-dune            type into one
+  meanwhile ui                           watch them all in a browser
   meanwhile mcp                          serve an MCP client";
 
 /// The shell for AI agents: commands that go on in the background, say when they need input, and leave nothing behind
@@ -44,43 +47,8 @@ pub enum Own {
     #[command(after_help = "What you type goes to the command alone, so this is how to answer a password prompt.")]
     Attach {
         /// The session, as exec or list named it
+        #[arg(value_name = "SESSION-ID")]
         session_id: String,
-    },
-    /// Check the configuration, ownership, ptys, sandboxes and nodes; exits 1 if one needs mending
-    Doctor,
-    /// Serve the tools to an MCP client on stdin and stdout
-    Mcp,
-    /// Make a call written as JSON, or one for each line of stdin
-    #[command(after_help = "Example:\n  meanwhile call '{\"tool\":\"exec\",\"command\":\"date\"}'")]
-    Call {
-        /// The tool's arguments, with its name as "tool"
-        #[arg(value_name = "JSON")]
-        call: Option<String>,
-    },
-    /// Show the events that wait for their agent, without consuming them
-    Events {
-        /// Go on to show new events and heartbeats
-        #[arg(long, short)]
-        follow: bool,
-    },
-    /// Run the gateway, which owns all sessions, in the foreground
-    Serve {
-        /// Also serve HTTP on this TCP address, such as 127.0.0.1:8080
-        #[arg(long, value_name = "ADDR")]
-        listen: Option<String>,
-        #[arg(long, hide = true)]
-        on_demand: bool,
-        #[arg(long, hide = true, default_value_t = 600_000)]
-        idle_exit_ms: u32,
-        /// Only check that the configuration would let it start
-        #[arg(long)]
-        check: bool,
-    },
-    /// Show background work: what runs, and what ended in the last 7 days
-    Tasks {
-        /// Show at most this many
-        #[arg(long, value_name = "N", default_value_t = 50)]
-        limit: usize,
     },
     /// Watch and steer every session in a local web page
     #[command(
@@ -93,6 +61,44 @@ pub enum Own {
         /// Only print the link
         #[arg(long)]
         no_open: bool,
+    },
+    /// Show background work: what runs, and what ended in the last 7 days
+    Tasks {
+        /// Show at most this many
+        #[arg(long, value_name = "N", default_value_t = 50)]
+        limit: usize,
+    },
+    /// Show the events that wait for their agent, without consuming them
+    Events {
+        /// Go on to show new events and heartbeats
+        #[arg(long, short)]
+        follow: bool,
+    },
+    /// Check the configuration, ownership, ptys, sandboxes and nodes; exits 1 if one needs mending
+    Doctor,
+    /// Serve the tools to an MCP client on stdin and stdout
+    Mcp,
+    /// Make a call written as JSON, or one for each line of stdin
+    #[command(after_help = "Example:\n  meanwhile call '{\"tool\":\"exec\",\"command\":\"date\"}'")]
+    Call {
+        /// The tool's arguments, with its name as "tool"
+        #[arg(value_name = "JSON")]
+        call: Option<String>,
+    },
+    /// Wait for the agent's next wake, as Claude Code's Stop hook; exits 2 with it, or 0 if none can come
+    Hook,
+    /// Run the gateway, which owns all sessions, in the foreground
+    Serve {
+        /// Also serve HTTP on this TCP address, such as 127.0.0.1:8080
+        #[arg(long, value_name = "ADDR")]
+        listen: Option<String>,
+        #[arg(long, hide = true)]
+        on_demand: bool,
+        #[arg(long, hide = true, default_value_t = 600_000)]
+        idle_exit_ms: u32,
+        /// Only check that the configuration would let it start
+        #[arg(long)]
+        check: bool,
     },
     /// Show the gateway's state
     Status,
@@ -118,8 +124,6 @@ pub enum Own {
         #[arg(long)]
         force: bool,
     },
-    /// Wait for the agent's next wake, as Claude Code's Stop hook; exits 2 with it, or 0 if none can come
-    Hook,
     /// Manage the tokens that let clients in over HTTP
     Token {
         #[command(subcommand)]
@@ -158,6 +162,7 @@ pub enum Own {
 }
 
 pub enum Command {
+    /// A call of `exec`, `process` or `cron`.
     Tool {
         name: &'static str,
         arguments: Value,
@@ -181,6 +186,7 @@ impl Invocation {
 
 pub fn grammar() -> clap::Command {
     let root = Globals::command();
+    // Adding `Own` would put its doc comment in the place of this.
     let about = root.get_about().cloned().unwrap_or_default();
     Own::augment_subcommands(tools::add_to(root))
         .about(about)
@@ -192,10 +198,12 @@ pub fn grammar() -> clap::Command {
 /// Reads the arguments, or prints help or an error and gives the exit code.
 pub fn parse() -> Result<Invocation, ExitCode> {
     let parsed = grammar().try_get_matches().and_then(|matches| {
-        let command = match tools::call(&matches)? {
-            _ if let Some(id) = tools::followed(&matches) => Command::Follow(id),
-            Some((name, arguments)) => Command::Tool { name, arguments },
-            None => Command::Own(Own::from_arg_matches(&matches)?),
+        let command = if let Some(id) = tools::followed(&matches) {
+            Command::Follow(id)
+        } else if let Some((name, arguments)) = tools::call(&matches)? {
+            Command::Tool { name, arguments }
+        } else {
+            Command::Own(Own::from_arg_matches(&matches)?)
         };
         Ok(Invocation { globals: Globals::from_arg_matches(&matches)?, command })
     });

@@ -1,6 +1,8 @@
 //! What each subcommand does.
 
+mod advice;
 mod attach;
+mod bridge;
 mod call;
 mod completions;
 mod doctor;
@@ -14,7 +16,6 @@ mod token;
 mod tool;
 mod ui;
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -25,6 +26,7 @@ use meanwhile_gateway::{Home, ServeOptions};
 
 use crate::cli::{Command, Globals, Invocation, Own};
 
+/// An exit code, or the error that `main` prints.
 pub type Outcome = Result<ExitCode, Refusal>;
 
 pub async fn run(Invocation { globals, command }: Invocation) -> Outcome {
@@ -62,7 +64,7 @@ pub async fn run(Invocation { globals, command }: Invocation) -> Outcome {
         Own::Node { action } => node::node(|| connector(None), action, json).await,
         Own::Env { action } => node::env(&connector(None)?, action, json).await,
         Own::Worker { sandboxed } => node::finish(meanwhile_gateway::serve_worker(sandboxed).await),
-        Own::Bridge { command } => Ok(bridge(&command)),
+        Own::Bridge { command } => Ok(bridge::run(&command)),
         Own::Completions { shell } => Ok(completions::run(shell)),
         Own::Man => man::run(),
     }
@@ -72,16 +74,4 @@ pub async fn run(Invocation { globals, command }: Invocation) -> Outcome {
 fn agent_of(directory: Option<PathBuf>) -> String {
     let directory = directory.or_else(|| std::env::current_dir().ok()).unwrap_or_default();
     format!("main@{}", directory.to_string_lossy().escape_debug())
-}
-
-fn bridge(words: &[OsString]) -> ExitCode {
-    let Some((program, arguments)) = words.split_first() else { return ExitCode::FAILURE };
-    match meanwhile_proc::bridge::run(std::process::Command::new(program).args(arguments)) {
-        Ok(status) => meanwhile_proc::bridge::exit_as(status),
-        Err(error) => {
-            crate::print::note(&format!("meanwhile: cannot run {}: {error}", program.display()));
-            // As a shell would.
-            ExitCode::from(if error.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 })
-        }
-    }
 }

@@ -7,7 +7,7 @@ use meanwhile_gateway::link::{Connector, Link, Op};
 use meanwhile_proc::Signal;
 use serde_json::{Value, json};
 
-use super::Outcome;
+use super::{Outcome, advice};
 use crate::print::{self, Colour};
 
 const STILL_RUNNING: u8 = 75;
@@ -19,6 +19,7 @@ const ALL_CHARS: usize = 5_000_000;
 
 pub async fn run(connector: &Connector, tool: &str, arguments: Value, json: bool) -> Outcome {
     let in_background = arguments["background"] == "true";
+    let id = arguments["sessionId"].as_str().map(str::to_owned);
     let link = connector.started().await?;
     let reply = if tool == "exec" && !json && arguments["maxChars"].is_null() {
         exec_live(&link, arguments).await?
@@ -29,16 +30,17 @@ pub async fn run(connector: &Connector, tool: &str, arguments: Value, json: bool
     if json {
         print::lines(&json!(details).to_string());
     } else {
+        // A live `exec` has printed its start, and `view` is the rest. One that was backgrounded has only a `tail`.
         let output = details.view.as_ref().map(|rest| &rest.text).or(details.output.as_ref()).or(details.tail.as_ref());
         match (output, &details.sessions) {
             (Some(output), _) if tool == "exec" => print::exactly(output),
             (_, Some(sessions)) => print::coloured_lines(&reply.body, sessions.iter().map(colour)),
             _ => print::lines(&reply.body),
         }
-        print::note(&for_a_person(&reply));
+        print::note(&advice::remarks(&reply));
     }
     match &details.error {
-        Some(error) => Err(Refusal::new(error)),
+        Some(error) => Err(advice::refusal(error, id.as_deref())),
         None if tool == "exec" => Ok(exit_code(details, in_background).into()),
         None => Ok(ExitCode::SUCCESS),
     }
@@ -57,21 +59,6 @@ async fn exec_live(link: &Link, mut arguments: Value) -> Result<Reply, Refusal> 
     Ok(Reply::default())
 }
 
-/// The remarks, with their advice to a model turned into commands.
-fn for_a_person(reply: &Reply) -> String {
-    let id = reply.details.session_id.as_deref().unwrap_or("ID");
-    let advice = [
-        ("call process wait before ending your turn", format!("run `meanwhile wait {id}`")),
-        (&format!("call process log with sessionId {id}"), format!("run `meanwhile log {id}`")),
-        (
-            "Answer with submit or send-keys",
-            format!("Answer with `meanwhile submit {id} TEXT` or `meanwhile attach {id}`"),
-        ),
-        ("a larger timeoutSeconds", "a larger --timeout".into()),
-    ];
-    advice.iter().fold(reply.remarks(), |remarks, (for_a_model, command)| remarks.replace(for_a_model, command))
-}
-
 fn colour(session: &Details) -> Option<Colour> {
     match session.status {
         _ if session.input == Some(Reading::Blocked) => Some(Colour::Yellow),
@@ -82,6 +69,7 @@ fn colour(session: &Details) -> Option<Colour> {
     }
 }
 
+/// For `exec`. With no `exit_reason`, the command still runs.
 fn exit_code(details: &Details, in_background: bool) -> u8 {
     let signal = details.exit_signal.as_ref().and_then(|name| name.parse::<Signal>().ok());
     match details.exit_reason {

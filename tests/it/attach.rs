@@ -5,7 +5,7 @@ use std::fs;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::support::{Gateway, Tmux, assert_mentions, wait_until};
+use crate::support::{Agent, Gateway, Place, Tmux, assert_mentions, wait_until};
 
 const SECRET: &str = "correct-horse";
 
@@ -24,8 +24,23 @@ fn assert_restored(tmux: &Tmux) {
 #[test]
 #[ignore = "needs tmux"]
 fn a_password_typed_through_attach_is_in_no_result_event_or_file() {
-    let gateway = Gateway::start();
-    let (agent, tmux) = (gateway.mcp("builder"), Tmux::start(&gateway, 100, 20));
+    types_a_password(&Place::Host.agent());
+}
+
+#[test]
+#[ignore = "needs tmux and bubblewrap"]
+fn attach_reaches_into_a_sandbox() {
+    types_a_password(&Place::Bubblewrap.agent());
+}
+
+#[test]
+#[ignore = "needs tmux and sshd"]
+fn attach_reaches_a_node() {
+    types_a_password(&Place::Node.agent());
+}
+
+fn types_a_password(agent: &Agent) {
+    let (gateway, tmux) = (&agent.gateway, Tmux::start(&agent.gateway, 100, 20));
     let asked = agent.exec(json!({"command": "read -rsp 'Password: ' p; echo; echo got ${#p}", "pty": true}));
     let id = asked.has(json!({"secret": true})).id();
     attach(&tmux, &id);
@@ -57,8 +72,9 @@ fn attach_redraws_resizes_and_detaches() {
     wait_until("the first resize", || size() == 100);
     tmux.run(&["resize-window", "-x", "90", "-y", "25"]);
     wait_until("the second resize", || size() == 90);
+    tmux.await_text("Ctrl-] detaches");
     tmux.press("Enter");
-    tmux.await_text("25 90");
+    assert!(!tmux.await_text("25 90").contains("detaches"));
 
     tmux.press("C-]");
     assert_restored(&tmux);
@@ -81,6 +97,29 @@ fn the_terminal_is_restored_when_attach_or_its_gateway_is_killed() {
         }
         assert_restored(&tmux);
     }
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_person_can_leave_a_gateway_that_does_not_answer() {
+    let gateway = Gateway::start();
+    let (agent, tmux) = (gateway.mcp("builder"), Tmux::start(&gateway, 100, 20));
+    attach(&tmux, &agent.terminal("echo shown; cat"));
+    tmux.await_text("shown");
+    gateway.server.signal(Signal::STOP);
+    tmux.run(&["send-keys", "x", "C-]"]);
+    assert_restored(&tmux);
+    gateway.server.signal(Signal::CONT);
+    tmux.await_text("may not have arrived");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn what_meanwhile_says_starts_a_line_of_its_own() {
+    let gateway = Gateway::start();
+    let tmux = Tmux::start(&gateway, 200, 20);
+    tmux.enter("$M exec --keep-stdin 'printf name:; read _'");
+    tmux.await_text("\nname:\n[Running as session");
 }
 
 #[test]

@@ -101,6 +101,18 @@ fn events_go_to_stderr() {
 }
 
 #[test]
+fn advice_is_a_command_for_the_session_that_it_is_about() {
+    let gateway = Gateway::start();
+    let gate = gateway.work.gate();
+    let id = background(&gateway, &["read x <gate; read y"]);
+    gate.open();
+    wait_until("the prompt's event", || gateway.cli(&["events"]).stdout.contains(&id));
+    assert_mentions(&gateway.cli(&["exec", "true"]).stderr, &[&format!("`meanwhile submit {id} TEXT`")]);
+    gateway.cli(&["kill", &id]).exits(0);
+    assert_mentions(&gateway.cli(&["submit", &id]).exits(1).stderr, &[&format!("`meanwhile log {id}`")]);
+}
+
+#[test]
 fn the_input_subcommands_feed_a_session() {
     let gateway = Gateway::start();
     let id = background(&gateway, &[r"tr '\033' E"]);

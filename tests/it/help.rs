@@ -5,10 +5,21 @@ use std::fs::File;
 use crate::support::{Home, Program, assert_mentions};
 
 /// The subcommands that `--help` lists after these words.
-fn subcommands(home: &Home, words: &[&str]) -> Vec<String> {
+pub fn subcommands(home: &Home, words: &[&str]) -> Vec<String> {
     let help = home.cli(&[words, &["--help"]].concat()).exits(0).stdout;
     let listing = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
     listing.map(|line| line.split_whitespace().next().unwrap().to_owned()).filter(|name| name != "help").collect()
+}
+
+#[test]
+fn help_speaks_of_one_subcommand_and_in_its_own_flags() {
+    let home = Home::new();
+    let help = |name| home.cli(&[name, "--help"]).exits(0).stdout;
+    assert_mentions(&help("log"), &["<SESSION-ID>", "Show only the lines that match", "Examples:"]);
+    assert_mentions(&help("wait"), &["[SESSION-ID]", "--until quiet"]);
+    assert_mentions(&help("exec"), &["--title", "--workdir <DIR>"]);
+    assert_mentions(&home.cli(&["kill"]).exits(1).stderr, &["Usage: meanwhile kill <SESSION-ID>"]);
+    assert!(!home.path.exists());
 }
 
 #[test]
@@ -27,6 +38,7 @@ fn bash_completes_subcommands_flags_and_values() {
     assert_eq!(offers(&["token", "rev"]), "revoke");
     assert_eq!(offers(&["list", "--ag"]), "--agent");
     assert_eq!(offers(&["work"]), "");
+    assert_eq!(offers(&["node", "re"]), "remove");
     assert!(!home.path.exists());
 }
 

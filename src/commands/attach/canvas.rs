@@ -1,31 +1,59 @@
 //! Draws a session's screen on the person's terminal. Every escape is made here: none of the command's gets through.
 
-use meanwhile_engine::hosting::{Form, Span, View};
+use meanwhile_engine::hosting::{Span, View};
+
+use crate::print;
 
 /// Application cursor keys, the mouse, and bracketed paste: what decides the bytes that the person's terminal sends.
 const INPUT_MODES: [u16; 6] = [1, 1000, 1002, 1003, 1006, 2004];
 pub const RESET_MODES: &str = "\x1b[?1;1000;1002;1003;1006;2004l";
 const CURSOR_VISIBLE: u16 = 25;
 
-#[derive(Default)]
+const HINT: &str = " Ctrl-] detaches ";
+const UNREACHABLE: &str = " Its node is unreachable. Ctrl-] detaches ";
+
 pub struct Canvas {
     drawn: View,
+    /// Lies over the top right corner, since the session has every row.
+    label: &'static str,
 }
 
 impl Canvas {
+    pub fn new() -> Self {
+        Self { drawn: View::default(), label: HINT }
+    }
+
+    /// Shows a frame, or that none can be had for now.
+    pub fn draw(&mut self, view: Option<View>) {
+        match view {
+            Some(view) => self.paint(view, if self.label == HINT { HINT } else { "" }),
+            None => self.paint(self.drawn.clone(), UNREACHABLE),
+        }
+    }
+
+    pub fn hide_hint(&mut self) {
+        if self.label == HINT && self.drawn.cols > 0 {
+            self.paint(self.drawn.clone(), "");
+        }
+    }
+
     /// Redraws the rows that have changed.
-    pub fn draw(&mut self, view: View) -> Form {
+    fn paint(&mut self, view: View, label: &'static str) {
         // No wrapping, in case the session is wider than this terminal for a moment.
         let mut out = String::from("\x1b[?7;25l");
         if (view.cols, view.rows) != (self.drawn.cols, self.drawn.rows) {
             out += "\x1b[0m\x1b[2J";
             self.drawn.spans.clear();
         }
-        for (row, spans) in
-            view.spans.iter().enumerate().filter(|(row, spans)| self.drawn.spans.get(*row) != Some(spans))
-        {
-            out += &format!("\x1b[{}H\x1b[0m\x1b[2K", row + 1);
-            out.extend(spans.iter().map(|span| style(span) + &inert(&span.text)));
+        for (row, spans) in view.spans.iter().enumerate() {
+            if self.drawn.spans.get(row) != Some(spans) || (row == 0 && label != self.label) {
+                out += &format!("\x1b[{}H\x1b[0m\x1b[2K", row + 1);
+                out.extend(spans.iter().map(|span| style(span) + &inert(&span.text)));
+            }
+        }
+        if !label.is_empty() {
+            out +=
+                &format!("\x1b[1;{}H\x1b[0;7m{label}\x1b[0m", usize::from(view.cols).saturating_sub(label.len()) + 1);
         }
         let wanted = |view: &View| INPUT_MODES.into_iter().filter(|mode| view.modes.contains(mode)).collect::<Vec<_>>();
         if wanted(&view) != wanted(&self.drawn) {
@@ -38,9 +66,8 @@ impl Canvas {
         if view.modes.contains(&CURSOR_VISIBLE) {
             out += "\x1b[?25h";
         }
-        crate::print::exactly(&out);
-        self.drawn = view;
-        Form::Spans
+        print::escapes(&out);
+        (self.drawn, self.label) = (view, label);
     }
 
     /// What was last drawn, as plain lines.

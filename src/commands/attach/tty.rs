@@ -19,14 +19,15 @@ impl Tty {
     /// For a session with a terminal: every key goes through, and it is drawn on the alternate screen.
     pub fn raw() -> io::Result<Self> {
         let tty = Self::change(true, Termios::make_raw)?;
-        crate::print::exactly("\x1b[?1049h");
+        crate::print::escapes("\x1b[?1049h");
         Ok(tty)
     }
 
     /// For a session on pipes, which can neither echo nor edit a line: this terminal goes on doing both.
     pub fn lines() -> io::Result<Self> {
         Self::change(false, |modes| {
-            modes.local_modes.remove(LocalModes::ISIG);
+            // An echoed `^]` would stand before whatever is printed next.
+            modes.local_modes.remove(LocalModes::ISIG | LocalModes::ECHOCTL);
             // As ends of a line, these keys are read at once.
             modes.special_codes[SpecialCodeIndex::VEOL] = DETACH;
             modes.special_codes[SpecialCodeIndex::VEOL2] = CTRL_C;

@@ -5,6 +5,7 @@
 mod cuts;
 mod environments;
 mod failures;
+mod onlookers;
 mod outage;
 mod pairing;
 mod slots;
