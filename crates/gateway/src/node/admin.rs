@@ -1,4 +1,4 @@
-//! `meanwhile node` and `meanwhile env`.
+//! `meanwhile node`, and the way in for `meanwhile env`.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -45,44 +45,6 @@ pub enum NodeOp {
 }
 
 impl Gateway {
-    /// Connects to the stored nodes, which ends whatever an earlier gateway left running there.
-    pub(crate) async fn load_nodes(&self) -> Result<(), Refusal> {
-        if !self.store.exists() {
-            return Ok(());
-        }
-        let stored: Vec<String> = self
-            .store
-            .run(|db| db.prepare("SELECT pairing FROM nodes")?.query_map([], |row| row.get(0))?.collect())
-            .await?;
-        for text in stored {
-            let damaged =
-                |error| Refusal::new(format!("A node in state.db cannot be read ({error}). Restore a backup."));
-            let node = Node::new(serde_json::from_str(&text).map_err(damaged)?);
-            node.wake();
-            self.nodes.paired.lock().insert(node.name().into(), node);
-        }
-        Ok(())
-    }
-
-    /// Tries to reach every node, and says how each try went.
-    pub(crate) async fn reach_nodes(&self) -> Vec<(String, Result<(), String>)> {
-        join_all(self.nodes.all().iter().map(async |node| (node.name().to_owned(), node.connected().await))).await
-    }
-
-    pub(crate) fn has_node(&self, wanted: &str) -> bool {
-        self.node(wanted).is_ok()
-    }
-
-    /// Stops every node, and returns the sessions whose end is not confirmed.
-    pub(crate) async fn leave_nodes(&self) -> Vec<String> {
-        let leave = |node: Arc<Node>| async move {
-            let uncertain = node.stop_workers(None).await;
-            node.disconnect().await;
-            uncertain
-        };
-        join_all(self.nodes.all().into_iter().map(leave)).await.concat()
-    }
-
     pub(crate) async fn manage_nodes(self: &Arc<Self>, client: &Client, op: NodeOp) -> Result<Reply, Refusal> {
         if !client.is_admin {
             return Err(Refusal::new("An agent's token may not manage nodes. Use an admin's."));
@@ -171,45 +133,6 @@ impl Gateway {
             uncertain.join(", ")
         )))
     }
-
-    fn list_environments(&self) -> Reply {
-        let all: Vec<_> = self.nodes.environments.lock().all().cloned().collect();
-        let (mut rows, mut fields) = (vec![["ID", "AGENT", "NODE", "SESSIONS"].map(String::from)], Vec::new());
-        for Environment { id, agent, node, .. } in all {
-            let workers = self.node(&node).map(|node| node.workers(Some(&agent))).unwrap_or_default();
-            let sessions: Vec<_> = workers.iter().flat_map(|worker| worker.session_ids()).collect();
-            let holds_slot = workers.iter().any(|worker| !worker.is_idle());
-            fields.push(json!({"id": id, "agent": agent, "node": node, "holdsSlot": holds_slot, "sessions": sessions}));
-            rows.push([id, label(&agent, 80), node, sessions.join(" ")]);
-        }
-        report(
-            if fields.is_empty() { "No environments.".into() } else { table(&rows) },
-            json!({"environments": fields}),
-        )
-    }
-
-    async fn replace_environment(&self, old: Environment, new: Option<Environment>) -> Result<Reply, Refusal> {
-        let node = self.node(&old.node)?;
-        let _bar = node.bar(self, Some(&old.agent));
-        try_to_reach(&node).await;
-        let uncertain = node.stop_workers(Some(&old.agent)).await;
-        self.nodes.environments.lock().remove(|known| known.id == old.id);
-        let mut done = format!("Retired {}.", old.id);
-        if let Some(new) = new {
-            done = format!("{} now belongs to {}, on {}.", new.id, label(&new.agent, 80), new.node);
-            let mut directory = self.directory.lock();
-            let is_there = |entry: &&mut crate::directory::Entry| {
-                entry.owner == old.agent && entry.standing.details.node.as_ref() == Some(&old.node)
-            };
-            for entry in directory.all_mut().filter(is_there).filter(|_| new.agent != old.agent) {
-                self.events.withdraw(&old.agent, |event| event.session_id.as_deref() == Some(entry.id()));
-                (entry.owner, entry.connection, entry.end_reported) = (new.agent.clone(), None, true);
-            }
-            self.nodes.environments.lock().put(new);
-        }
-        confirmed(&node, &uncertain).map_err(|doubt| Refusal::new(format!("{done} {doubt}")))?;
-        Ok(report(format!("{done} None of its processes is left."), json!({"id": old.id, "cleanup": "confirmed"})))
-    }
 }
 
 /// A node that is being added. Unless it is taken out, it is let go again.
@@ -223,7 +146,7 @@ impl Drop for Candidate {
     }
 }
 
-async fn try_to_reach(node: &Arc<Node>) {
+pub(super) async fn try_to_reach(node: &Arc<Node>) {
     if !node.is_stopped() {
         let _ = timeout(CONNECT_PATIENCE, node.connected()).await;
     }
@@ -240,7 +163,7 @@ fn ended(node: &Node, verb: &str) -> Reply {
     report(format!("{verb} node {}. {processes}", node.name()), json!({"cleanup": cleanup}))
 }
 
-fn confirmed(node: &Node, uncertain: &[String]) -> Result<(), Refusal> {
+pub(super) fn confirmed(node: &Node, uncertain: &[String]) -> Result<(), Refusal> {
     if uncertain.is_empty() {
         return Ok(());
     }

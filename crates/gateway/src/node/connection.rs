@@ -137,7 +137,7 @@ impl Node {
             if daemon.streams.lock().open.contains_key(&number) {
                 daemon.link.send(&Packet::Close(number));
             }
-            ending.await.unwrap_or(Ending { confirmed: false, complaint: String::new() })
+            ending.await.unwrap_or_default()
         };
         Ok(Channel { reader: Box::new(reader), writer: Box::new(writer), close: Box::pin(close) })
     }

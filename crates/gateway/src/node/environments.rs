@@ -2,8 +2,14 @@
 
 use std::collections::VecDeque;
 
-use meanwhile_engine::Refusal;
-use meanwhile_engine::hosting::label;
+use meanwhile_engine::hosting::{label, table};
+use meanwhile_engine::{Refusal, Reply};
+use serde_json::json;
+
+use super::admin::{confirmed, try_to_reach};
+use crate::directory::Entry;
+use crate::gateway::Gateway;
+use crate::link::report;
 
 /// Past this the longest unused is forgotten. That stops nothing, and its agent's next command makes a new one.
 const MAX_ENVIRONMENTS: usize = 8192;
@@ -68,5 +74,51 @@ impl Environments {
                 Err(Refusal::new(format!("{wanted:?} has several environments. Give an id from `meanwhile env list`.")))
             }
         }
+    }
+}
+
+impl Gateway {
+    pub(super) fn list_environments(&self) -> Reply {
+        let all: Vec<_> = self.nodes.environments.lock().all().cloned().collect();
+        let (mut rows, mut fields) = (vec![["ID", "AGENT", "NODE", "SESSIONS"].map(String::from)], Vec::new());
+        for Environment { id, agent, node, .. } in all {
+            let workers = self.node(&node).map(|node| node.workers(Some(&agent))).unwrap_or_default();
+            let sessions: Vec<_> = workers.iter().flat_map(|worker| worker.session_ids()).collect();
+            let holds_slot = workers.iter().any(|worker| !worker.is_idle());
+            fields.push(json!({"id": id, "agent": agent, "node": node, "holdsSlot": holds_slot, "sessions": sessions}));
+            rows.push([id, label(&agent, 80), node, sessions.join(" ")]);
+        }
+        report(
+            if fields.is_empty() { "No environments.".into() } else { table(&rows) },
+            json!({"environments": fields}),
+        )
+    }
+
+    /// Stops its processes, and puts `new` in its place.
+    pub(super) async fn replace_environment(
+        &self,
+        old: Environment,
+        new: Option<Environment>,
+    ) -> Result<Reply, Refusal> {
+        let node = self.node(&old.node)?;
+        let _bar = node.bar(self, Some(&old.agent));
+        try_to_reach(&node).await;
+        let uncertain = node.stop_workers(Some(&old.agent)).await;
+        self.nodes.environments.lock().remove(|known| known.id == old.id);
+        let mut done = format!("Retired {}.", old.id);
+        if let Some(new) = new {
+            done = format!("{} now belongs to {}, on {}.", new.id, label(&new.agent, 80), new.node);
+            let mut directory = self.directory.lock();
+            let is_there = |entry: &&mut Entry| {
+                entry.owner == old.agent && entry.standing.details.node.as_ref() == Some(&old.node)
+            };
+            for entry in directory.all_mut().filter(is_there).filter(|_| new.agent != old.agent) {
+                self.events.withdraw(&old.agent, |event| event.session_id.as_deref() == Some(entry.id()));
+                (entry.owner, entry.connection, entry.end_reported) = (new.agent.clone(), None, true);
+            }
+            self.nodes.environments.lock().put(new);
+        }
+        confirmed(&node, &uncertain).map_err(|doubt| Refusal::new(format!("{done} {doubt}")))?;
+        Ok(report(format!("{done} None of its processes is left."), json!({"id": old.id, "cleanup": "confirmed"})))
     }
 }

@@ -10,9 +10,9 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::{join_all, select_all, select_ok};
 use meanwhile_engine::Refusal;
-use meanwhile_engine::hosting::label;
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::NO_NODES;
 use super::connection::Node;
 use crate::client::Client;
 use crate::gateway::{Gateway, Stage};
@@ -140,19 +140,6 @@ impl Node {
 }
 
 impl Gateway {
-    /// The node with this name or id.
-    pub(super) fn node(&self, wanted: &str) -> Result<Arc<Node>, Refusal> {
-        let all = self.nodes.all();
-        let found =
-            all.iter().find(|node| node.name() == wanted).or_else(|| all.iter().find(|node| node.pairing.id == wanted));
-        found.cloned().ok_or_else(|| {
-            let names: Vec<_> = all.iter().map(|node| node.name()).collect();
-            let known =
-                if names.is_empty() { NO_NODES.into() } else { format!("The nodes are: {}.", names.join(", ")) };
-            Refusal::new(format!("Unknown node {:?}. {known}", label(wanted, 80)))
-        })
-    }
-
     fn candidates(&self, agent: &str, named: Option<&str>) -> Result<Vec<Arc<Node>>, Refusal> {
         let all = self.nodes.all();
         // An agent stays where it was moved to or has work, because its files are there.
@@ -205,8 +192,6 @@ impl Gateway {
         }
     }
 }
-
-const NO_NODES: &str = "No node is paired: `meanwhile node add NAME --ssh HOST` adds one.";
 
 async fn reach_any(candidates: &[Arc<Node>]) -> Result<(), Refusal> {
     let Some(first) = candidates.first() else { return Err(Refusal::new(format!("Nothing ran. {NO_NODES}"))) };

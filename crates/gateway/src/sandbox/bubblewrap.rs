@@ -6,8 +6,9 @@ use std::path::Path;
 use meanwhile_engine::hosting::Caller;
 use meanwhile_proc::Keepers;
 
+use super::Plan;
+use super::program::own_files;
 use super::workspace::split_bind;
-use super::{Plan, own_files};
 use crate::config::Network;
 use crate::worker::{Channel, spawn_kept};
 

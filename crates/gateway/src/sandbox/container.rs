@@ -9,7 +9,8 @@ use std::time::Duration;
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
-use super::{Plan, own_files};
+use super::Plan;
+use super::program::own_files;
 use crate::config::{Backend, Network};
 use crate::worker::{Channel, Ending, collect_complaints};
 

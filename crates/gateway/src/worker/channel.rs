@@ -28,7 +28,7 @@ pub(crate) struct Channel {
     pub close: BoxFuture<'static, Ending>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Ending {
     /// Whether it is certain that no process of the worker is left.
     pub confirmed: bool,

@@ -1,14 +1,12 @@
 //! What a worker says, as the gateway takes it in. A sandboxed command may have taken the worker over, so it is believed
 //! only about its own sessions, and never about whose they are or where they run.
 
-use std::collections::BTreeMap;
-
 use meanwhile_engine::hosting::{Event, EventKind, Facts, Notice, Record, Shelf, Standing, shorten};
 use meanwhile_engine::{Action, Cleanup, Details, ExitReason, ProcessRequest, Reply, Status};
 
-use super::handle::OpenCall;
+use super::Worker;
+use super::calls::OpenCall;
 use super::wire::{Request, Up};
-use super::{Ending, Worker};
 use crate::gateway::Gateway;
 
 /// Notices are kept, so they may not be as large as a frame. This holds the leftovers of a fork storm.
@@ -114,30 +112,13 @@ impl Worker {
     }
 
     /// Moves a session to the gateway's own engine.
-    fn hand_over(&self, gateway: &Gateway, mut record: Record) -> Option<Event> {
+    pub(super) fn hand_over(&self, gateway: &Gateway, mut record: Record) -> Option<Event> {
         self.release(&record.facts.id);
         if is_removed(gateway, &record.facts.id) {
             record.shelf = Shelf::Removed;
         }
         gateway.directory.lock().get_mut(&record.facts.id)?.worker = None;
         gateway.engine.adopt(record)
-    }
-
-    /// While the link is down, nobody can tell what became of the sessions that were to be stopped.
-    pub(super) fn doubt_stops(&self, gateway: &Gateway) {
-        if self.is_reachable() {
-            return;
-        }
-        for id in self.session_ids() {
-            let is_cancelled =
-                self.state.lock().start_of(&id).is_some_and(|start| start.is_foreground && start.reply.is_closed());
-            let is_stopping = is_cancelled || !self.takes_work() || is_removed(gateway, &id);
-            if let Some(entry) = gateway.directory.lock().get_mut(&id).filter(|it| is_stopping && it.standing.is_live())
-            {
-                entry.standing.details.cleanup = Some(Cleanup::Uncertain);
-                gateway.changed.notify_waiters();
-            }
-        }
     }
 
     fn take_answer(&self, gateway: &Gateway, open: OpenCall, mut reply: Option<Reply>) {
@@ -194,36 +175,10 @@ impl Worker {
             }
         }
     }
-
-    /// Ends the sessions that it still held when it ended. Each owner gets one event for all of theirs.
-    pub(super) fn lose_sessions(&self, gateway: &Gateway, ending: &Ending) {
-        let cleanup = if ending.confirmed { Cleanup::Confirmed } else { Cleanup::Uncertain };
-        let sessions = std::mem::take(&mut self.state.lock().sessions);
-        if !sessions.is_empty() {
-            tracing::warn!("a worker ended with {} sessions, which are lost", sessions.len());
-        }
-        let mut events: BTreeMap<String, (Option<u64>, Vec<Event>)> = BTreeMap::new();
-        for (id, facts) in sessions {
-            let known =
-                gateway.directory.lock().get(&id).map(|it| (it.standing.clone(), it.owner.clone(), it.connection));
-            let Some((standing, owner, connection)) = known else { continue };
-            let is_news = standing.shelf != Shelf::Foreground && standing.details.exit_reason.is_none();
-            let shelf = if standing.shelf == Shelf::Foreground { Shelf::Background } else { standing.shelf };
-            let event = self.hand_over(gateway, Record::from_hearsay(facts, shelf, &standing.details, cleanup));
-            if let Some(event) = event.filter(|_| is_news) {
-                events.entry(owner).or_insert((connection, Vec::new())).1.push(event);
-            }
-        }
-        for (owner, (connection, events)) in events {
-            if let Some(event) = merge(events) {
-                gateway.events.push(&owner, connection, event);
-            }
-        }
-    }
 }
 
 /// Its owner may have removed it while the link was down, ahead of what the worker says.
-fn is_removed(gateway: &Gateway, id: &str) -> bool {
+pub(super) fn is_removed(gateway: &Gateway, id: &str) -> bool {
     gateway.directory.lock().get(id).is_some_and(|entry| entry.standing.shelf == Shelf::Removed)
 }
 
@@ -233,17 +188,4 @@ fn correct(details: &mut Details, facts: &Facts) {
     (details.events, details.other, details.agent, details.sessions, details.output) = Default::default();
     // It is stored with the task.
     details.exit_signal = details.exit_signal.as_deref().map(|name| shorten(name, MAX_SIGNAL_CHARS));
-}
-
-fn merge(mut events: Vec<Event>) -> Option<Event> {
-    if events.len() < 2 {
-        return events.pop();
-    }
-    let ids: Vec<_> = events.iter().filter_map(|event| event.session_id.clone()).collect();
-    let mut event = events.pop()?;
-    let doubt = if event.cleanup == Some(Cleanup::Confirmed) { "" } else { " Their processes may still run." };
-    event.text =
-        format!("sessions {} were lost: their worker went away. They may be half done.{doubt}", ids.join(", "));
-    (event.session_id, event.name, event.tail) = (None, None, None);
-    Some(event)
 }

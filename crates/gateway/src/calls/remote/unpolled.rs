@@ -1,0 +1,75 @@
+//! Output that a worker gave to a call which nobody heard any more. It is kept here, and leads the next poll or wait.
+
+use meanwhile_engine::hosting::shorten;
+use meanwhile_engine::{Action, Condition, ProcessRequest, Refusal, Reply, Wait, WokeOn};
+use meanwhile_term::Pattern;
+
+use crate::directory::Entry;
+use crate::gateway::Gateway;
+use crate::worker::wire::{MAX_CHARS, consumes};
+
+const MAX_UNPOLLED_BYTES: usize = 4 * MAX_CHARS;
+
+impl Gateway {
+    pub(crate) fn keep_unpolled(&self, id: &str, output: &str) {
+        if let Some(entry) = self.directory.lock().get_mut(id) {
+            if entry.unpolled.len() + output.len() <= MAX_UNPOLLED_BYTES {
+                entry.unpolled += output;
+            } else {
+                entry.unpolled = "[output for cancelled calls was left out here; the action log has it]\n".into();
+            }
+        }
+        self.changed.notify_waiters();
+    }
+
+    /// Asks whichever engine holds the session.
+    pub(crate) async fn ask_holder(&self, request: ProcessRequest) -> Result<Reply, Refusal> {
+        let id = request.session_id.clone();
+        let may_have_unpolled = |entry: &Entry| entry.worker.is_some() || !entry.unpolled.is_empty();
+        if !consumes(&request) || !self.directory.lock().get(&id).is_some_and(may_have_unpolled) {
+            return self.ask_engine(request).await;
+        }
+        let mut reply = tokio::select! {
+            biased;
+            reply = self.ask_engine(request.clone()) => reply?,
+            matched = self.unpolled_answers(&request) => {
+                let mut poll = request.clone();
+                poll.action = Action::Poll(0);
+                let mut reply = self.ask_engine(poll).await?;
+                if let Some(text) = matched {
+                    reply.notes.insert(0, format!("Matched {:?}.", shorten(&text, 120)));
+                    (reply.details.woke_on, reply.details.matched) = (Some(WokeOn::Pattern), Some(text));
+                }
+                reply
+            }
+        };
+        if let (Some(output), None) = (&mut reply.details.output, &reply.details.tail)
+            && let Some(entry) = self.directory.lock().get_mut(&id).filter(|entry| !entry.unpolled.is_empty())
+        {
+            let earlier = std::mem::take(&mut entry.unpolled);
+            output.insert_str(0, &earlier);
+            reply.body.insert_str(0, &earlier);
+            reply.notes.retain(|note| !note.starts_with("No new output"));
+        }
+        Ok(reply)
+    }
+
+    /// Ends once output that is kept here is what a poll or wait is waiting for. Gives the text that its pattern matched.
+    async fn unpolled_answers(&self, request: &ProcessRequest) -> Option<String> {
+        loop {
+            let changed = self.changed.notified();
+            if let Some(entry) = self.directory.lock().get(&request.session_id).filter(|it| !it.unpolled.is_empty()) {
+                match &request.action {
+                    Action::Poll(1..) => return None,
+                    Action::Wait(Wait { condition: Condition::Pattern(source), .. }) => {
+                        if let Some(found) = Pattern::new(source).ok().and_then(|it| it.find(&entry.unpolled)) {
+                            return Some(found.into());
+                        }
+                    }
+                    _ => {}
+                }
+            }
+            changed.await;
+        }
+    }
+}
