@@ -122,3 +122,15 @@ fn a_node_that_was_stopped_while_cut_off_connects_again() {
     assert_ne!(node.running("daemon"), daemon);
     assert_eq!(listed(&gateway, "a")["connected"], true);
 }
+
+#[test]
+fn a_stop_into_a_silent_link_keeps_the_output() {
+    let (gateway, node) = paired(&[]);
+    let (agent, sleeper) = (gateway.mcp("a"), Sleeper::new());
+    let id = agent.background(format!("echo kept; {sleeper}"));
+    sleeper.await_count(1);
+    node.signal_relay(Signal::STOP);
+    assert_mentions(&gateway.cli(&["env", "retire", "a"]).exits(1).stderr, &["uncertain", "unreachable"]);
+    agent.act("wait", &id).has(json!({"status": "killed", "output": "kept\n"}));
+    sleeper.await_count(0);
+}

@@ -39,18 +39,12 @@ impl Worker {
     /// Takes in what it says, until it ends or gives cause to be ended.
     async fn listen(&self, gateway: &Gateway, reader: impl AsyncRead + Unpin) -> Result<(), String> {
         let mut reader = BufReader::new(reader);
-        let too_slow = async {
-            sleep(START_PATIENCE).await;
-            if !self.is_reachable() {
-                std::future::pending().await
-            }
-        };
         tokio::select! {
             said = wire::read_marked(&mut reader) => match said {
                 Some(said) => wire::check_greeting(&said)?,
                 None => return Ok(()),
             },
-            () = too_slow => return Err(format!("it did not start within {START_PATIENCE:?}")),
+            () = self.fair_chance(START_PATIENCE) => return Err(format!("it did not start within {START_PATIENCE:?}")),
         }
         let mut frames = FramedRead::new(reader, wire::frames());
         let read = async {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use meanwhile_engine::hosting::Facts;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc, watch};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::bytes::Bytes;
 
 use super::calls::{MAX_OPEN_CALLS, OpenCall};
@@ -16,8 +16,9 @@ use super::wire::Down;
 use super::{Channel, Ending};
 use crate::gateway::Gateway;
 
-/// How long a worker that was told to stop has, beyond its sessions' grace.
-const STOP_MARGIN: Duration = Duration::from_secs(4);
+/// How long a worker that was told to stop has, beyond its sessions' grace. Giving it up loses their output, so this is
+/// longer than it takes to notice a link that has fallen silent.
+const STOP_MARGIN: Duration = Duration::from_secs(10);
 
 pub(crate) struct Worker {
     outgoing: mpsc::Sender<Bytes>,
@@ -151,8 +152,9 @@ impl Worker {
         self.post(&Down::Stop);
         self.changed.notify_waiters();
         let stopped = async {
-            if timeout(Duration::from_millis(grace) + STOP_MARGIN, self.ended()).await.is_err() {
-                self.abandon.notify_one();
+            tokio::select! {
+                _ = self.ended() => {}
+                () = self.fair_chance(Duration::from_millis(grace) + STOP_MARGIN) => self.abandon.notify_one(),
             }
             self.ended().await.confirmed
         };
@@ -183,6 +185,19 @@ impl Worker {
                 changed.await;
             } else if timeout(patience, changed).await.is_err() && self.is_idle() {
                 return;
+            }
+        }
+    }
+
+    /// Ends once the link has been up and not busy for this long, so that a delay can only be the worker's own.
+    pub(super) async fn fair_chance(&self, patience: Duration) {
+        let mut link = self.reachable.clone();
+        loop {
+            let is_up = *link.borrow_and_update();
+            tokio::select! {
+                Ok(()) = link.changed() => {}
+                () = sleep(patience), if is_up => return,
+                else => return,
             }
         }
     }
