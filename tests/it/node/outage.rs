@@ -42,6 +42,24 @@ fn output_that_a_lost_answer_took_still_ends_the_next_wait() {
 }
 
 #[test]
+fn output_that_a_lost_answer_took_is_given_while_the_link_is_down() {
+    let (gateway, node) = paired(&[]);
+    let (agent, gate) = (gateway.mcp("a"), node.gate());
+    let id = agent.background("read x <gate; echo ready; touch said; cat");
+    let wait = agent.begin("process", json!({"action": "wait", "sessionId": id, "pattern": "ready"}));
+    agent.act("log", &id).ok();
+    node.cut(&gateway);
+    agent.cancel(wait);
+    gate.open();
+    node.await_file("said");
+    node.mend(&agent);
+    node.cut(&gateway);
+    agent.process("poll", &id, json!({"timeout": 30_000})).has(json!({"unreachable": true, "output": "ready\n"}));
+    node.mend(&agent);
+    agent.act("poll", &id).has(json!({"output": ""}));
+}
+
+#[test]
 fn a_foreground_command_becomes_a_session_with_one_event() {
     let (gateway, node) = paired(&[]);
     let (agent, gate, leftover) = (gateway.mcp("a"), node.gate(), Sleeper::new());

@@ -43,11 +43,14 @@ impl Gateway {
                 reply
             }
         };
-        if let (Some(output), None) = (&mut reply.details.output, &reply.details.tail)
+        // An answer for a node that is out of reach has no output of its own.
+        let takes_output = reply.details.output.is_some() || reply.details.unreachable.is_some();
+        if takes_output
+            && reply.details.tail.is_none()
             && let Some(entry) = self.directory.lock().get_mut(&id).filter(|entry| !entry.unpolled.is_empty())
         {
             let earlier = std::mem::take(&mut entry.unpolled);
-            output.insert_str(0, &earlier);
+            reply.details.output.get_or_insert_default().insert_str(0, &earlier);
             reply.body.insert_str(0, &earlier);
             reply.notes.retain(|note| !note.starts_with("No new output"));
         }
