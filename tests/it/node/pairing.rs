@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use rustix::process::Signal;
 use serde_json::json;
 
 use super::{Node, add, config};
@@ -88,6 +89,16 @@ fn a_machine_where_the_binary_cannot_run_is_told_how_to_install_one() {
     assert_mentions(&add(&gateway, "a", &[], &["--command", "env", &path]).exits(1).stderr, &["Plan9 mips", "Install"]);
     let unwritable = add(&gateway, "a", &["--home", "/dev/null/x"], &["--command", "env", "PATH=/usr/bin:/bin"]);
     assert_mentions(&unwritable.exits(1).stderr, &["/dev/null", "Install"]);
+}
+
+#[test]
+fn what_a_transport_started_ends_with_it() {
+    let (gateway, proxy) = (Gateway::with(config()), Sleeper::new());
+    let add =
+        Program::spawn(&mut gateway.command(&["node", "add", "a", "--command", "sh", "-c", &format!("{proxy}; :")]));
+    proxy.await_count(1);
+    add.signal(Signal::INT);
+    proxy.await_count(0);
 }
 
 #[test]

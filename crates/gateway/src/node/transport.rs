@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use meanwhile_engine::hosting::label;
+use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
@@ -37,12 +38,23 @@ const REMEDIES: [(&str, &str); 4] = [
 pub(super) struct Connection {
     pub wire: Wire<BufReader<ChildStdout>, ChildStdin>,
     pub welcome: Welcome,
-    /// Killed when dropped.
-    pub transport: Child,
+    pub transport: Transport,
+}
+
+/// The running program. Dropping it also ends what it started, such as the ssh for a jump host.
+pub(super) struct Transport(Child);
+
+impl Drop for Transport {
+    fn drop(&mut self) {
+        // It is never waited for, so its number is still its own.
+        if let Some(group) = self.0.id().and_then(|pid| Pid::from_raw(pid.try_into().ok()?)) {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+    }
 }
 
 struct Shell {
-    child: Child,
+    transport: Transport,
     stdin: ChildStdin,
     stdout: BufReader<ChildStdout>,
     complaint: BoxFuture<'static, String>,
@@ -59,7 +71,7 @@ pub(super) async fn connect(pairing: &Pairing, run: u64, hello: Hello) -> Result
     let mut wire = Wire::new(shell.stdout, shell.stdin);
     let welcome = timeout(LOGIN_PATIENCE, async { wire.send(&hello).await.and(wire.receive().await) }).await;
     match welcome {
-        Ok(Ok(welcome)) => Ok(Connection { wire, welcome, transport: shell.child }),
+        Ok(Ok(welcome)) => Ok(Connection { wire, welcome, transport: shell.transport }),
         _ => Err("the connection broke as it began. It must pass bytes unchanged, so with no terminal (`-t`).".into()),
     }
 }
@@ -73,8 +85,8 @@ impl Shell {
         else {
             return Err("it has no pipes".into());
         };
-        let mut shell =
-            Self { child, stdin, stdout: BufReader::new(stdout), complaint: Box::pin(collect_complaints(stderr)) };
+        let complaint = Box::pin(collect_complaints(stderr));
+        let mut shell = Self { transport: Transport(child), stdin, stdout: BufReader::new(stdout), complaint };
         let said = timeout(LOGIN_PATIENCE, async {
             shell.stdin.write_all(script.as_bytes()).await.ok()?;
             read_marked(&mut shell.stdout).await
@@ -87,7 +99,7 @@ impl Shell {
     }
 
     async fn install(self, system: &str) -> Result<(), String> {
-        let Self { child: _child, mut stdin, mut stdout, complaint } = self;
+        let Self { transport: _transport, mut stdin, mut stdout, complaint } = self;
         let by_hand = format!(
             "Install meanwhile {VERSION} there, in the PATH of a login: `cargo install`, the wheel or the .deb."
         );
@@ -131,7 +143,7 @@ fn command(pairing: &Pairing) -> Command {
         command.current_dir(&pairing.directory);
     }
     // In a group of its own, so that it has no claim on the gateway's terminal.
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).kill_on_drop(true);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
     command
 }
 
