@@ -81,6 +81,21 @@ fn a_jump_host_and_the_callers_ssh_agent_are_used() {
 }
 
 #[test]
+#[ignore = "needs sshd"]
+fn a_forward_or_master_in_the_users_ssh_config_is_left_to_their_own_logins() {
+    let gateway = Gateway::with(config());
+    let server = Sshd::start(gateway.user.path());
+    let (keys, port) = (server.keys.path().display(), server.port);
+    let more = format!("LocalForward {keys}/theirs 127.0.0.1:{port}\nControlMaster auto\nControlPath {keys}/master\n");
+    server.keys.write("config", fs::read_to_string(server.config()).unwrap() + &more);
+    add(&gateway, "a", &[], &server.flags()).exits(0);
+    assert!(!server.keys.has("theirs") && !server.keys.has("master"));
+    add(&gateway, "b", &[&format!("--ssh-option=LocalForward={keys}/asked 127.0.0.1:{port}")], &server.flags())
+        .exits(0);
+    assert!(server.keys.has("asked"));
+}
+
+#[test]
 fn a_machine_where_the_binary_cannot_run_is_told_how_to_install_one() {
     let gateway = Gateway::with(config());
     let other = gateway.user.subfolder("other");

@@ -134,7 +134,12 @@ fn command(pairing: &Pairing) -> Command {
             for option in options {
                 command.args((!option.starts_with('-')).then_some("-o")).arg(option);
             }
-            command.args(["-o", "ConnectTimeout=8", "-o", "ServerAliveInterval=90", "--", destination]);
+            // What the user's configuration sets up for a login must not hang on ours, which is killed when it stalls.
+            if !options.iter().any(|option| forwards_a_port(option)) {
+                command.args(["-o", "ClearAllForwardings=yes"]);
+            }
+            command.args(["-o", "ControlMaster=no", "-o", "ConnectTimeout=8", "-o", "ServerAliveInterval=90"]);
+            command.args(["--", destination]);
         }
         Route::Command(words) => drop(command.args(words.iter().skip(1))),
     }
@@ -145,6 +150,12 @@ fn command(pairing: &Pairing) -> Command {
     // In a group of its own, so that it has no claim on the gateway's terminal.
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
     command
+}
+
+fn forwards_a_port(option: &str) -> bool {
+    let lower = option.to_lowercase();
+    ["-L", "-R", "-D"].iter().any(|flag| option.starts_with(flag))
+        || ["localforward", "remoteforward", "dynamicforward"].iter().any(|name| lower.contains(name))
 }
 
 /// One compound command, so that the shell has read all of it before anything else reads stdin.
