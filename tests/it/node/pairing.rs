@@ -107,6 +107,19 @@ fn a_machine_where_the_binary_cannot_run_is_told_how_to_install_one() {
 }
 
 #[test]
+fn a_transport_has_the_path_and_cluster_of_whoever_paired_it() {
+    let gateway = Gateway::with(config());
+    let tools = gateway.user.subfolder("tools");
+    script(&tools, "transport", r#"exec plugin "$@""#);
+    script(&tools, "plugin", r#"CLUSTER=$KUBECONFIG exec "$@""#);
+    let mut add = gateway.command(&["node", "add", "a", "--command", "transport"]);
+    add.env("PATH", format!("{}:{}", tools.path().display(), path_with_binary()));
+    Program::run(add.env("KUBECONFIG", "staging").env("SECRET", "secret")).exits(0);
+    gateway.cli(&["restart"]).exits(0);
+    gateway.mcp("a").run("echo $CLUSTER $SECRET").printed("staging\n");
+}
+
+#[test]
 fn what_a_transport_started_ends_with_it() {
     let (gateway, proxy) = (Gateway::with(config()), Sleeper::new());
     let add =

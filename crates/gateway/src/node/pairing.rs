@@ -1,5 +1,6 @@
 //! What is stored about a node. It is kept in `state.db` as JSON, so a field may be added, but not changed.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use meanwhile_engine::Refusal;
@@ -11,6 +12,18 @@ const MAX_CAPACITY: usize = 4096;
 
 /// Under a second, ordinary delays would end a node's processes. Past ten years, a clock could overflow.
 const ORPHAN_GRACE_MS: std::ops::RangeInclusive<u64> = 1000..=315_360_000_000;
+
+/// The caller's variables that decide where a transport leads and which helpers it finds. None holds a secret.
+const TRANSPORT_VARIABLES: [&str; 8] = [
+    "PATH",
+    "XDG_RUNTIME_DIR",
+    "KRB5CCNAME",
+    "KUBECONFIG",
+    "AWS_PROFILE",
+    "DOCKER_HOST",
+    "DOCKER_CONTEXT",
+    "CONTAINER_HOST",
+];
 
 /// How a node is reached.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,10 +62,12 @@ pub(super) struct Pairing {
     pub id: String,
     #[serde(flatten)]
     pub node: NewNode,
-    /// The transport's program and directory as the caller had them, which a gateway started later would not.
+    /// The transport's program, directory and variables as the caller had them, which a gateway started later would not.
     pub program: PathBuf,
     pub directory: PathBuf,
     pub ssh_auth_sock: Option<String>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
 }
 
 impl Pairing {
@@ -83,8 +98,10 @@ impl Pairing {
         let directory = caller.cwd.clone().map_or_else(|| "/".into(), PathBuf::from);
         let program = find(name, caller, &directory)
             .ok_or_else(|| Refusal::new(format!("{name:?} was not found. Install it, or put it in PATH.")))?;
-        let ssh_auth_sock = caller.var("SSH_AUTH_SOCK").map(|path| path.to_string_lossy().into_owned());
-        Ok(Self { id: format!("{:012x}", super::random() >> 16), node, program, directory, ssh_auth_sock })
+        let variable = |name: &str| Some(caller.var(name)?.to_string_lossy().into_owned());
+        let ssh_auth_sock = variable("SSH_AUTH_SOCK");
+        let env = TRANSPORT_VARIABLES.into_iter().filter_map(|name| Some((name.into(), variable(name)?))).collect();
+        Ok(Self { id: format!("{:012x}", super::random() >> 16), node, program, directory, ssh_auth_sock, env })
     }
 }
 

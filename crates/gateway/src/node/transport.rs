@@ -143,7 +143,7 @@ fn command(pairing: &Pairing) -> Command {
         }
         Route::Command(words) => drop(command.args(words.iter().skip(1))),
     }
-    command.arg("sh").envs(pairing.ssh_auth_sock.iter().map(|path| ("SSH_AUTH_SOCK", path)));
+    command.arg("sh").envs(&pairing.env).envs(pairing.ssh_auth_sock.iter().map(|path| ("SSH_AUTH_SOCK", path)));
     if pairing.directory.is_dir() {
         command.current_dir(&pairing.directory);
     }
