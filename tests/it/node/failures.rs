@@ -72,6 +72,23 @@ fn a_killed_worker_or_daemon_loses_its_sessions_with_one_event() {
 }
 
 #[test]
+fn a_daemon_whose_folder_was_deleted_leaves_no_process_out_of_reach() {
+    let (gateway, node) = paired(&["--orphan-grace", "0"]);
+    let (agent, sleeper) = (gateway.mcp("a"), Sleeper::new());
+    agent.background(sleeper.to_string());
+    sleeper.await_count(1);
+    fs::remove_dir_all(node.path().join(".meanwhile")).unwrap();
+    node.cut(&gateway);
+    node.mend(&agent);
+    let id = agent.background("cat");
+    sleeper.await_count(0);
+    wait_until("the first daemon to leave", || node.running("daemon").len() == 1);
+    node.cut(&gateway);
+    node.mend(&agent);
+    agent.process("write", &id, json!({"data": "alive", "eof": true, "until": "exit"})).printed("alive");
+}
+
+#[test]
 fn a_remote_tree_is_a_task_and_blocks_a_restart() {
     let (gateway, node) = paired(&[]);
     let (agent, gate) = (gateway.mcp("a"), node.gate());

@@ -139,6 +139,7 @@ fn wrong_arguments_are_refused_with_the_cause() {
         ("it's $(touch hit)", &[], "cannot name"),
         ("b", &["--capacity", "0"], "--capacity"),
         ("b", &["--orphan-grace", "5ms"], "--orphan-grace"),
+        ("b", &["--home", "/dev/null/x"], "another with --home"),
         ("b", &["--command", "no-such-program"], "not found"),
         ("b", &["--command", "false"], "ended without"),
     ] {

@@ -1,7 +1,9 @@
 //! The daemon on a node: it keeps the workers while the link is down, and stops them when its gateway is gone for good.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +19,8 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
-use super::link::{End, Hello, Link, MAX_WAITING_CHUNKS, Packet, Welcome, Wire, pour};
+use super::link::{End, Hello, Link, MAX_SILENCE, MAX_WAITING_CHUNKS, Packet, Welcome, Wire, pour};
+use super::trace::Trace;
 use crate::home::Home;
 use crate::worker::{Channel, Ending, spawn_kept, wire};
 
@@ -29,6 +32,11 @@ const INTRODUCTION_PATIENCE: Duration = Duration::from_secs(2);
 
 /// How long a worker whose stdin has ended gets to stop its sessions in their own time.
 const WORKER_PATIENCE: Duration = Duration::from_secs(8);
+
+/// How often it checks that its folder is still there.
+const FOLDER_CHECK: Duration = Duration::from_secs(2);
+
+pub(super) const UNUSABLE_FOLDER: &str = "cannot use the folder";
 
 /// What a daemon is told by its relay, and a relay by its gateway.
 #[derive(Clone, Debug)]
@@ -55,45 +63,16 @@ struct Daemon {
     leave: CancellationToken,
 }
 
-/// A file that exists while processes may, so that the next daemon can tell whether this one left any.
-struct Trace {
-    path: PathBuf,
-    unconfirmed: usize,
-}
-
-impl Trace {
-    fn boot() -> Vec<u8> {
-        std::fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default()
-    }
-
-    /// Removes an earlier daemon's, and says whether its processes are certainly gone.
-    fn clear(&self) -> bool {
-        let earlier_boot = std::fs::read(&self.path);
-        let _ = std::fs::remove_file(&self.path);
-        earlier_boot.map_or(true, |boot| !boot.is_empty() && boot != Self::boot())
-    }
-
-    fn begin(&mut self) -> io::Result<()> {
-        self.unconfirmed += 1;
-        if self.unconfirmed == 1 { std::fs::write(&self.path, Self::boot()) } else { Ok(()) }
-    }
-
-    fn confirm(&mut self) {
-        self.unconfirmed -= 1;
-        if self.unconfirmed == 0 {
-            let _ = std::fs::remove_file(&self.path);
-        }
-    }
-}
-
 /// Runs a node's daemon, unless one already does.
 pub async fn serve_daemon(options: DaemonOptions) -> io::Result<()> {
     let home = Home::at(options.folder.clone());
-    let Some(_claim) = home.claim()? else { return Ok(()) };
+    let unusable = |error| io::Error::other(format!("{UNUSABLE_FOLDER} {:?}: {error}", options.folder));
+    let Some(claim) = home.claim().map_err(unusable)? else { return Ok(()) };
+    let listener = home.listen().map_err(unusable)?;
     let caller =
         Caller { cwd: meanwhile_proc::user_home().filter(|home| home.is_dir()).map(Into::into), ..Caller::current() };
     meanwhile_proc::raise_descriptor_limit();
-    let trace = Trace { path: options.folder.join("busy"), unconfirmed: 0 };
+    let trace = Trace::in_folder(&options.folder);
     let daemon = Arc::new(Daemon {
         id: super::random(),
         options,
@@ -107,16 +86,18 @@ pub async fn serve_daemon(options: DaemonOptions) -> io::Result<()> {
         leave: CancellationToken::new(),
     });
     let told_to_stop = crate::serve::stop_signal()?;
-    let listener = home.listen()?;
     crate::link::release_starter()?;
     let mut connection = None;
     tokio::select! {
         () = daemon.accept(&listener, &mut connection) => {}
         () = daemon.orphaned() => {}
+        () = daemon.stranded(&claim) => {}
         () = daemon.leave.cancelled() => {}
         () = told_to_stop => {}
     }
-    home.remove_socket();
+    if daemon.has_its_folder(&claim) {
+        home.remove_socket();
+    }
     daemon.leave.cancel();
     daemon.workers.lock().clear();
     daemon.running.close();
@@ -215,6 +196,22 @@ impl Daemon {
             () = input_ended => {}
         }
         Ok(close.await)
+    }
+
+    /// False once it has been deleted, even if another daemon has made it anew.
+    fn has_its_folder(&self, claim: &File) -> bool {
+        match (std::fs::metadata(&self.options.folder), claim.metadata()) {
+            (Ok(now), Ok(claimed)) => now.ino() == claimed.ino(),
+            (now, _) => !now.is_err_and(|error| error.kind() == io::ErrorKind::NotFound),
+        }
+    }
+
+    /// Without its folder it can start no worker, and no new connection finds it. Ends when it is of no more use.
+    async fn stranded(&self, claim: &File) {
+        let is_in_use = || !self.running.is_empty() && self.link.last_heard().elapsed() < MAX_SILENCE;
+        while self.has_its_folder(claim) || is_in_use() {
+            sleep(FOLDER_CHECK).await;
+        }
     }
 
     async fn orphaned(&self) {

@@ -34,7 +34,7 @@ pub(super) const MAX_WAITING_CHUNKS: usize = 8192;
 pub(super) const BEAT: Duration = Duration::from_secs(2);
 
 /// How long the gateway speaks with no answer before it takes the connection for broken.
-const MAX_SILENCE: Duration = Duration::from_secs(6);
+pub(super) const MAX_SILENCE: Duration = Duration::from_secs(6);
 
 /// Which end of the link this is.
 pub(super) enum End<'a> {

@@ -15,6 +15,7 @@ mod link;
 mod pairing;
 mod relay;
 mod slots;
+mod trace;
 mod transport;
 
 use std::collections::BTreeMap;

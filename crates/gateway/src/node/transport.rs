@@ -14,6 +14,7 @@ use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
+use super::daemon::UNUSABLE_FOLDER;
 use super::link::{Hello, Welcome, Wire};
 use super::pairing::{Pairing, Route};
 use crate::VERSION;
@@ -27,8 +28,9 @@ const COPY_PATIENCE: Duration = Duration::from_secs(600);
 /// Each read of a file is a trip to another thread.
 const COPY_BUFFER_BYTES: usize = 1 << 20;
 
-/// What ssh may say, and what to do about it.
-const REMEDIES: [(&str, &str); 4] = [
+/// What the daemon or ssh may say, and what to do about it. The first that fits counts.
+const REMEDIES: [(&str, &str); 5] = [
+    (UNUSABLE_FOLDER, "Choose another with --home."),
     ("Host key verification failed", "Log in once with ssh to check and record the host's key."),
     ("Permission denied", "meanwhile cannot type a password: give the machine a key, or load it into ssh-agent."),
     ("Could not resolve", "Check the destination."),
