@@ -1,9 +1,10 @@
 //! `env`, `node stop` and `node remove`: each ends processes, and says so only when they have gone.
 
+use rustix::process::Signal;
 use serde_json::json;
 
 use super::{Node, listed, paired};
-use crate::support::{Mcp, Sleeper, assert_has, assert_mentions};
+use crate::support::{Mcp, Program, Sleeper, assert_has, assert_mentions};
 
 fn stubborn(agent: &Mcp) -> (String, Sleeper) {
     let sleeper = Sleeper::new();
@@ -63,10 +64,11 @@ fn a_stopped_node_has_no_process_until_its_next_command() {
     let (gateway, node) = paired(&[]);
     let agent = gateway.mcp("x");
     let (id, sleeper) = stubborn(&agent);
+    let capacity = listed(&gateway, "a")["capacity"].take();
     assert_eq!(gateway.json(&["node", "stop", "a"])["cleanup"], "confirmed");
     sleeper.assert_count(0);
     node.await_empty();
-    assert_has(&listed(&gateway, "a"), json!({"connected": false, "slotsUsed": 0}));
+    assert_has(&listed(&gateway, "a"), json!({"connected": false, "slotsUsed": 0, "capacity": capacity}));
     assert_eq!(agent.listed(&id)["status"], "killed");
 
     let (_, sleeper) = stubborn(&agent);
@@ -85,7 +87,7 @@ fn a_command_that_comes_during_a_stop_runs_after_it() {
     let (agent, gate, sleeper) = (gateway.mcp("x"), node.gate(), Sleeper::new());
     let id = agent.background("trap 'touch stopping; read x <gate; exit' TERM; echo up; cat");
     agent.await_output(&id, "up");
-    let mut stop = crate::support::Program::spawn(&mut gateway.command(&["node", "stop", "a"]));
+    let mut stop = Program::spawn(&mut gateway.command(&["node", "stop", "a"]));
     node.await_file("stopping");
     let late = agent.begin("exec", json!({"command": sleeper.to_string(), "background": true}));
     agent.list();
@@ -94,4 +96,20 @@ fn a_command_that_comes_during_a_stop_runs_after_it() {
     let late = late.reply().id();
     sleeper.await_count(1);
     agent.act("poll", &late).has(json!({"status": "running", "unreachable": null}));
+}
+
+#[test]
+fn a_removal_is_finished_without_its_caller() {
+    let (gateway, node) = paired(&[]);
+    gateway.configure(json!({"tools": {"exec": {"host": "node", "killGraceMs": 20_000}}}));
+    let (agent, gate) = (gateway.mcp("x"), node.gate());
+    let id = agent.background("trap 'touch stopping; read x <gate; exit' TERM; echo up; cat");
+    agent.await_output(&id, "up");
+    let mut remove = Program::spawn(&mut gateway.command(&["node", "remove", "a"]));
+    node.await_file("stopping");
+    remove.signal(Signal::INT);
+    remove.finish();
+    assert_eq!(gateway.json(&["node", "list"])["nodes"], json!([]));
+    gate.open();
+    node.await_empty();
 }

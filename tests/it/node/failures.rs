@@ -42,6 +42,32 @@ fn a_killed_gateways_trees_end_when_the_next_one_connects() {
 }
 
 #[test]
+fn stopping_a_node_that_was_never_reached_keeps_trying() {
+    let (mut gateway, node) = paired(&["--orphan-grace", "0"]);
+    let sleeper = Sleeper::new();
+    gateway.cli(&["exec", "--background", &sleeper.to_string()]).exits(0);
+    sleeper.await_count(1);
+    node.write("unplugged", "");
+    gateway.server.signal(Signal::KILL);
+    gateway.server.finish();
+    assert_mentions(&gateway.cli(&["node", "stop", "a"]).exits(1).stderr, &["uncertain", "unreachable"]);
+    node.plug_in();
+    sleeper.await_count(0);
+}
+
+#[test]
+fn a_removed_node_with_no_orphan_grace_is_said_to_keep_its_processes() {
+    let (gateway, node) = paired(&["--orphan-grace", "0"]);
+    let sleeper = Sleeper::new();
+    let id = gateway.mcp("a").background(sleeper.to_string());
+    node.cut(&gateway);
+    assert_mentions(&gateway.cli(&["node", "remove", "a"]).exits(1).stderr, &[&id, "uncertain", "by hand"]);
+    sleeper.await_count(1);
+    kernel::signal(node.running("daemon")[0], Signal::TERM);
+    node.await_empty();
+}
+
+#[test]
 fn a_gateway_that_stops_leaves_nothing() {
     let (gateway, node) = paired(&[]);
     let sleeper = Sleeper::new();

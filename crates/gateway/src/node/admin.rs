@@ -1,7 +1,6 @@
 //! `meanwhile node`, and the way in for `meanwhile env`.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -22,6 +21,8 @@ const MAX_NODES: usize = 1024;
 
 /// How long a person waits for a node that is not connected, before being told so.
 const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
+
+const LEFT_BY_EARLIER: &str = "what an earlier gateway may have left";
 
 /// Something to do with nodes or environments. A node is given by name or id, an environment by id or agent.
 #[derive(Debug, Serialize, Deserialize)]
@@ -59,7 +60,11 @@ impl Gateway {
                 Ok(self.list_nodes())
             }
             NodeOp::Stop(node) => self.stop_node(&self.node(&node)?).await,
-            NodeOp::Remove(node) => self.remove_node(&self.node(&node)?).await,
+            NodeOp::Remove(node) => {
+                // It goes on without its caller: once the node is forgotten, nobody else could end its connection.
+                let removal = tokio::spawn(self.clone().remove_node(self.node(&node)?));
+                removal.await.map_err(|error| Refusal::new(error.to_string()))?
+            }
             NodeOp::ListEnvironments => Ok(self.list_environments()),
             NodeOp::Retire(wanted) => self.replace_environment(environment(&wanted)?, None).await,
             NodeOp::Move(wanted, node) => {
@@ -83,12 +88,11 @@ impl Gateway {
             return Err(Refusal::new(format!("A gateway can have {MAX_NODES} nodes. Remove one.")));
         }
         let row = (name.clone(), serde_json::to_string(&pairing).map_err(|error| Refusal::new(error.to_string()))?);
-        let mut candidate = Candidate(Some(Node::new(pairing)));
-        if let Some(node) = &candidate.0 {
-            node.connected().await.map_err(|cause| Refusal::new(format!("Node {name} was not added: {cause}")))?;
-        }
+        let node = Node::new(pairing);
+        let mut candidate = Candidate(Some(node.clone()));
+        node.connected().await.map_err(|cause| Refusal::new(format!("Node {name} was not added: {cause}")))?;
         self.store.run(move |db| db.execute("INSERT INTO nodes (name, pairing) VALUES (?1, ?2)", row)).await?;
-        let node = candidate.0.take().ok_or_else(|| Refusal::new("The node has gone."))?;
+        candidate.0 = None;
         self.nodes.paired.lock().insert(name.clone(), node.clone());
         Ok(report(format!("Added node {name}, with a capacity of {}.", node.capacity()), describe(&node)))
     }
@@ -111,27 +115,40 @@ impl Gateway {
     async fn stop_node(&self, node: &Arc<Node>) -> Result<Reply, Refusal> {
         let _bar = node.bar(self, None);
         try_to_reach(node).await;
+        if !node.was_reached() {
+            return Err(Refusal::new(format!(
+                "Cleanup is uncertain: node {} is unreachable, and stops {LEFT_BY_EARLIER} when the link is back.",
+                node.name()
+            )));
+        }
         confirmed(node, &node.stop_workers(None).await)?;
         node.disconnect().await;
-        Ok(ended(node, "Stopped"))
+        Ok(all_gone(&format!("Stopped node {}.", node.name())))
     }
 
-    async fn remove_node(&self, node: &Arc<Node>) -> Result<Reply, Refusal> {
-        let _bar = node.bar(self, None);
+    async fn remove_node(self: Arc<Self>, node: Arc<Node>) -> Result<Reply, Refusal> {
+        let _bar = node.bar(&self, None);
         let (name, row) = (node.name(), [node.name().to_owned()]);
         self.store.run(move |db| db.execute("DELETE FROM nodes WHERE name = ?1", row)).await?;
         self.nodes.paired.lock().remove(name);
         self.nodes.environments.lock().remove(|environment| environment.node == name);
-        try_to_reach(node).await;
-        let uncertain = node.stop_workers(None).await;
+        try_to_reach(&node).await;
+        let uncertain = node.stop_workers(None).await.join(", ");
         node.disconnect().await;
-        if uncertain.is_empty() {
-            return Ok(ended(node, "Removed"));
+        let doubt = |about: &str| {
+            let fate = match node.pairing.node.orphan_grace_ms {
+                0 => "It has no orphan grace, so end `meanwhile node daemon` there by hand.",
+                _ => "It stops its processes at its orphan grace.",
+            };
+            format!("Removed node {name}, but cleanup is uncertain for {about}: it could not be reached. {fate}")
+        };
+        if !uncertain.is_empty() {
+            Err(Refusal::new(doubt(&uncertain)))
+        } else if !node.was_reached() {
+            Ok(report(doubt(LEFT_BY_EARLIER), json!({"cleanup": "uncertain"})))
+        } else {
+            Ok(all_gone(&format!("Removed node {name}.")))
         }
-        Err(Refusal::new(format!(
-            "Removed node {name}, but cleanup is uncertain for {}: it could not be reached. It stops them at its orphan grace.",
-            uncertain.join(", ")
-        )))
     }
 }
 
@@ -152,15 +169,8 @@ pub(super) async fn try_to_reach(node: &Arc<Node>) {
     }
 }
 
-/// The report on a node where this gateway has nothing left.
-fn ended(node: &Node, verb: &str) -> Reply {
-    let (cleanup, processes) = match node.was_reached.load(Ordering::Relaxed) {
-        true => ("confirmed", "None of its processes is left."),
-        false => {
-            ("uncertain", "It could not be reached: anything that an earlier gateway left ends at its orphan grace.")
-        }
-    };
-    report(format!("{verb} node {}. {processes}", node.name()), json!({"cleanup": cleanup}))
+fn all_gone(done: &str) -> Reply {
+    report(format!("{done} None of its processes is left."), json!({"cleanup": "confirmed"}))
 }
 
 pub(super) fn confirmed(node: &Node, uncertain: &[String]) -> Result<(), Refusal> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -39,8 +39,8 @@ pub(super) struct Node {
     pub slots: Mutex<Vec<Slot>>,
     /// The agents whose processes here are being stopped, and who get no slot meanwhile. `None` is everyone.
     pub barred: Mutex<Vec<Option<String>>>,
-    /// Whether it has been connected in this gateway's life, which ended whatever an earlier one left there.
-    pub was_reached: AtomicBool,
+    /// 0 until it has been connected.
+    cpus: AtomicUsize,
     daemon: Mutex<Option<Arc<Daemon>>>,
     /// The task that keeps it connected, unless it has been stopped.
     keeper: Mutex<Option<AbortOnDropHandle<()>>>,
@@ -49,7 +49,6 @@ pub(super) struct Node {
 /// One run of the node's daemon. Its workers end with it.
 struct Daemon {
     id: u64,
-    cpus: usize,
     link: Link,
     streams: Mutex<Streams>,
 }
@@ -69,9 +68,9 @@ struct Stream {
 
 impl Node {
     pub fn new(pairing: Pairing) -> Arc<Self> {
-        let (wanted, slots, barred, was_reached, daemon, keeper) = Default::default();
+        let (wanted, slots, barred, cpus, daemon, keeper) = Default::default();
         let (reachable, problem) = (watch::Sender::new(false), watch::Sender::new(None));
-        Arc::new(Self { pairing, reachable, problem, wanted, slots, barred, was_reached, daemon, keeper })
+        Arc::new(Self { pairing, reachable, problem, wanted, slots, barred, cpus, daemon, keeper })
     }
 
     pub fn name(&self) -> &str {
@@ -83,7 +82,12 @@ impl Node {
     }
 
     pub fn capacity(&self) -> usize {
-        self.pairing.node.capacity.or_else(|| Some(self.daemon.lock().as_ref()?.cpus)).unwrap_or(1)
+        self.pairing.node.capacity.unwrap_or(self.cpus.load(Ordering::Relaxed).max(1))
+    }
+
+    /// Whether it has been connected in this gateway's life, which ended whatever an earlier one left there.
+    pub fn was_reached(&self) -> bool {
+        self.cpus.load(Ordering::Relaxed) > 0
     }
 
     pub fn is_stopped(&self) -> bool {
@@ -169,7 +173,7 @@ impl Node {
     async fn carry(&self, Connection { wire, welcome, transport: _transport }: Connection) -> String {
         let daemon = self.daemon_of(&welcome);
         tracing::info!("node {} is connected", self.name());
-        self.was_reached.store(true, Ordering::Relaxed);
+        self.cpus.store(welcome.cpus.max(1), Ordering::Relaxed);
         self.reachable.send_replace(true);
         self.problem.send_replace(None);
         // Often enough that the node never takes a quiet gateway for a dead one.
@@ -191,8 +195,7 @@ impl Node {
         if let Some(earlier) = known.take_if(|daemon| daemon.id != welcome.daemon) {
             earlier.lose_workers(welcome.clean_start, "its node restarted");
         }
-        let new =
-            || Daemon { id: welcome.daemon, cpus: welcome.cpus.max(1), link: Link::new(), streams: Mutex::default() };
+        let new = || Daemon { id: welcome.daemon, link: Link::new(), streams: Mutex::default() };
         known.get_or_insert_with(|| Arc::new(new())).clone()
     }
 }

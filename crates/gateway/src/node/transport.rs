@@ -194,6 +194,7 @@ fn build_id() -> u32 {
 }
 
 fn explain(complaint: String, otherwise: &str) -> String {
+    let complaint = complaint.trim_start_matches("meanwhile: ");
     let remedy = REMEDIES
         .iter()
         .find(|(sign, _)| complaint.contains(sign))
