@@ -36,6 +36,17 @@ fn moving_stops_the_processes_and_sends_later_commands_to_the_new_node() {
 }
 
 #[test]
+fn a_move_outranks_the_configured_node() {
+    let (gateway, _a) = paired(&[]);
+    let _b = Node::add(&gateway, "b", &[]);
+    gateway.configure(json!({"tools": {"exec": {"host": "node", "node": "b"}}}));
+    let agent = gateway.mcp("x");
+    agent.run("true").has(json!({"node": "b"}));
+    gateway.cli(&["env", "move", "x", "a"]).exits(0);
+    agent.run("true").has(json!({"node": "a"}));
+}
+
+#[test]
 fn retiring_stops_one_agents_processes() {
     let (gateway, _node) = paired(&["--capacity", "2"]);
     let ((_, retired), (_, kept)) = (stubborn(&gateway.mcp("x")), stubborn(&gateway.mcp("y")));

@@ -42,7 +42,7 @@ impl Gateway {
                 self.run_on(lease, client, job, client.caller.umask).await
             }
             Host::Node => {
-                let (lease, node) = self.node_for(client, job.request.node.as_deref().or(policy.agent.node())).await?;
+                let (lease, node) = self.node_for(client, job.request.node.as_deref(), policy.agent.node()).await?;
                 job.request.node = Some(node);
                 self.run_on(lease, client, job, None).await
             }

@@ -114,7 +114,8 @@ impl Gateway {
             };
             for entry in directory.all_mut().filter(is_there).filter(|_| new.agent != old.agent) {
                 self.events.withdraw(&old.agent, |event| event.session_id.as_deref() == Some(entry.id()));
-                (entry.owner, entry.connection, entry.end_reported) = (new.agent.clone(), None, true);
+                (entry.owner, entry.end_reported) = (new.agent.clone(), true);
+                (entry.connection, entry.thread) = (None, None);
             }
             self.nodes.environments.lock().put(new);
         }

@@ -140,11 +140,16 @@ impl Node {
 }
 
 impl Gateway {
-    fn candidates(&self, agent: &str, named: Option<&str>) -> Result<Vec<Arc<Node>>, Refusal> {
+    fn candidates(
+        &self,
+        agent: &str,
+        named: Option<&str>,
+        configured: Option<&str>,
+    ) -> Result<Vec<Arc<Node>>, Refusal> {
         let all = self.nodes.all();
         // An agent stays where it was moved to or has work, because its files are there.
         let moved_to = self.nodes.environments.lock().moved_to(agent);
-        Ok(match named.or(moved_to.as_deref()) {
+        Ok(match named.or(moved_to.as_deref()).or(configured) {
             Some(wanted) => vec![self.node(wanted)?],
             None => all.iter().find(|node| node.serves(agent)).cloned().map_or(all, |node| vec![node]),
         })
@@ -155,12 +160,13 @@ impl Gateway {
         self: &Arc<Self>,
         client: &Client,
         named: Option<&str>,
+        configured: Option<&str>,
     ) -> Result<(Lease, String), Refusal> {
         let deadline = Instant::now() + SLOT_PATIENCE;
         loop {
             let changed = self.changed.notified();
             // Chosen anew each time: while a command waits, a node can be removed or an environment moved.
-            let candidates = self.candidates(&client.agent, named)?;
+            let candidates = self.candidates(&client.agent, named, configured)?;
             reach_any(&candidates).await?;
             if *self.stage.borrow() != Stage::Serving {
                 return Err(Refusal::new("Nothing ran: the gateway is stopping or restarting. Try again in a moment."));
