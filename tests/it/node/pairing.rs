@@ -46,6 +46,7 @@ fn a_login_that_fails_says_why_and_pairs_nothing() {
         ("UserKnownHostsFile=/dev/null", ["Host key verification failed", "Log in once"]),
         ("User=no-such-user", ["Permission denied", "key"]),
         ("PreferredAuthentications=password", ["Permission denied", "cannot type a password"]),
+        ("-tt", ["opens a terminal", "Leave out `-t`"]),
         ("No such=$(touch hit)", ["Bad configuration option", "by hand"]),
     ] {
         assert_mentions(&add(&gateway, "a", &["--ssh-option", option], &server.flags()).exits(1).stderr, &words);

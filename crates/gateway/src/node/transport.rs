@@ -74,7 +74,7 @@ pub(super) async fn connect(pairing: &Pairing, run: u64, hello: Hello) -> Result
     let welcome = timeout(LOGIN_PATIENCE, async { wire.send(&hello).await.and(wire.receive().await) }).await;
     match welcome {
         Ok(Ok(welcome)) => Ok(Connection { wire, welcome, transport: shell.transport }),
-        _ => Err("the connection broke as it began. It must pass bytes unchanged, so with no terminal (`-t`).".into()),
+        _ => Err("the connection broke as it began. It must pass bytes unchanged.".into()),
     }
 }
 
@@ -94,6 +94,10 @@ impl Shell {
             read_marked(&mut shell.stdout).await
         });
         match said.await {
+            // It would take bytes of the copy for keys, and the shell would run the rest.
+            Ok(Some(said)) if said == "terminal" => {
+                Err("it opens a terminal, which changes bytes. Leave out `-t`.".into())
+            }
             Ok(Some(said)) => Ok((shell, said)),
             Ok(None) => Err(explain(shell.complaint.await, "it ended without running `sh`")),
             Err(_) => Err(explain(shell.complaint.await, &format!("it did not answer within {LOGIN_PATIENCE:?}"))),
@@ -171,6 +175,7 @@ fn script(pairing: &Pairing, run: u64) -> Result<String, String> {
     let (id, grace, build) = (&pairing.id, pairing.node.orphan_grace_ms, build_id());
     Ok(format!(
         r#"{{
+[ -t 0 ] && printf '\n{MARK} terminal\n' && exit
 home={home}; copy=$home/bin/meanwhile-{VERSION}-{build:x}
 fits() {{ [ "$("$1" --version </dev/null)" = "meanwhile {VERSION}" ]; }}
 for program in "$copy" "$(command -v meanwhile)"; do
