@@ -101,11 +101,13 @@ fn a_killed_worker_or_daemon_loses_its_sessions_with_one_event() {
 fn a_daemon_whose_folder_was_deleted_leaves_no_process_out_of_reach() {
     let (gateway, node) = paired(&["--orphan-grace", "0"]);
     let (agent, sleeper) = (gateway.mcp("a"), Sleeper::new());
-    agent.background(sleeper.to_string());
+    let stranded = agent.background(sleeper.to_string());
     sleeper.await_count(1);
     fs::remove_dir_all(node.path().join(".meanwhile")).unwrap();
     node.cut(&gateway);
     node.mend(&agent);
+    let ended = agent.process("wait", &stranded, json!({"until": "exit"}));
+    ended.has(json!({"exitReason": "lost", "cleanup": "uncertain"}));
     let id = agent.background("cat");
     sleeper.await_count(0);
     wait_until("the first daemon to leave", || node.running("daemon").len() == 1);

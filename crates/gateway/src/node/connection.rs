@@ -13,6 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::link::{BEAT, End, Hello, Link, MAX_WAITING_CHUNKS, Packet, Welcome, pour};
 use super::pairing::Pairing;
 use super::slots::Slot;
+use super::trace::Trace;
 use super::transport::{self, Connection};
 use crate::worker::{Channel, Ending};
 
@@ -49,6 +50,7 @@ pub(super) struct Node {
 /// One run of the node's daemon. Its workers end with it.
 struct Daemon {
     id: u64,
+    trace: Trace,
     link: Link,
     streams: Mutex<Streams>,
 }
@@ -193,9 +195,14 @@ impl Node {
     fn daemon_of(&self, welcome: &Welcome) -> Arc<Daemon> {
         let mut known = self.daemon.lock();
         if let Some(earlier) = known.take_if(|daemon| daemon.id != welcome.daemon) {
-            earlier.lose_workers(welcome.clean_start, "its node restarted");
+            earlier.lose_workers(welcome.trace.clears(earlier.id, &earlier.trace), "its node restarted");
         }
-        let new = || Daemon { id: welcome.daemon, link: Link::new(), streams: Mutex::default() };
+        let new = || Daemon {
+            id: welcome.daemon,
+            trace: welcome.trace.clone(),
+            link: Link::new(),
+            streams: Mutex::default(),
+        };
         known.get_or_insert_with(|| Arc::new(new())).clone()
     }
 }

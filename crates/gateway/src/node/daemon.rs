@@ -6,6 +6,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use meanwhile_engine::Ownership;
@@ -58,8 +59,9 @@ struct Daemon {
     /// The way to each running worker's stdin.
     workers: Mutex<HashMap<u64, mpsc::Sender<Vec<u8>>>>,
     running: TaskTracker,
-    trace: Mutex<Trace>,
-    clean_start: bool,
+    trace: Trace,
+    /// Whether a worker has ended with processes that may live on.
+    is_in_doubt: AtomicBool,
     leave: CancellationToken,
 }
 
@@ -72,7 +74,7 @@ pub async fn serve_daemon(options: DaemonOptions) -> io::Result<()> {
     let caller =
         Caller { cwd: meanwhile_proc::user_home().filter(|home| home.is_dir()).map(Into::into), ..Caller::current() };
     meanwhile_proc::raise_descriptor_limit();
-    let trace = Trace::in_folder(&options.folder);
+    let trace = Trace::read(&options.folder);
     let daemon = Arc::new(Daemon {
         id: super::random(),
         options,
@@ -81,8 +83,8 @@ pub async fn serve_daemon(options: DaemonOptions) -> io::Result<()> {
         caller,
         workers: Mutex::default(),
         running: TaskTracker::new(),
-        clean_start: trace.clear(),
-        trace: Mutex::new(trace),
+        trace,
+        is_in_doubt: AtomicBool::new(false),
         leave: CancellationToken::new(),
     });
     let told_to_stop = crate::serve::stop_signal()?;
@@ -102,6 +104,9 @@ pub async fn serve_daemon(options: DaemonOptions) -> io::Result<()> {
     daemon.workers.lock().clear();
     daemon.running.close();
     daemon.running.wait().await;
+    if daemon.has_its_folder(&claim) && !daemon.is_in_doubt.load(Ordering::Relaxed) {
+        Trace::leave(&daemon.options.folder, daemon.id);
+    }
     // Its last packets say how the workers ended.
     tokio::task::yield_now().await;
     Ok(())
@@ -135,7 +140,7 @@ impl Daemon {
         let mut wire = Wire::new(reader, writer);
         let hello: Hello = wire.receive().await?;
         let cpus = std::thread::available_parallelism().map_or(1, usize::from);
-        wire.send(&Welcome { daemon: self.id, received: self.link.received(), cpus, clean_start: self.clean_start })
+        wire.send(&Welcome { daemon: self.id, received: self.link.received(), cpus, trace: self.trace.clone() })
             .await?;
         let count = if hello.daemon == Some(self.id) { hello.received } else { 0 };
         Ok(self.link.carry(wire, count, End::Daemon, |packet| self.take(packet)).await)
@@ -165,15 +170,12 @@ impl Daemon {
     async fn keep_worker(self: Arc<Self>, number: u64, chunks: mpsc::Receiver<Vec<u8>>) {
         let ending =
             self.run_worker(number, chunks).await.unwrap_or_else(|complaint| Ending { confirmed: true, complaint });
-        if ending.confirmed {
-            self.trace.lock().confirm();
-        }
+        self.is_in_doubt.fetch_or(!ending.confirmed, Ordering::Relaxed);
         self.workers.lock().remove(&number);
         self.link.send(&Packet::Closed(number, ending));
     }
 
     async fn run_worker(&self, number: u64, chunks: mpsc::Receiver<Vec<u8>>) -> Result<Ending, String> {
-        self.trace.lock().begin().map_err(|error| format!("cannot write in {:?}: {error}", self.options.folder))?;
         let program = crate::link::own_binary().map_err(|error| error.to_string())?;
         let Channel { reader, writer, close } =
             spawn_kept(&self.keepers, &[program.into(), "worker".into()], self.caller.clone()).await?;
@@ -206,7 +208,7 @@ impl Daemon {
         }
     }
 
-    /// Without its folder it can start no worker, and no new connection finds it. Ends when it is of no more use.
+    /// Without its folder, no new connection finds it. Ends when it is of no more use.
     async fn stranded(&self, claim: &File) {
         let is_in_use = || !self.running.is_empty() && self.link.last_heard().elapsed() < MAX_SILENCE;
         while self.has_its_folder(claim) || is_in_use() {

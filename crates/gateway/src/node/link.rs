@@ -17,6 +17,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 use tokio_util::bytes::{Buf, Bytes};
 use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
 
+use super::trace::Trace;
 use crate::worker::Ending;
 
 /// Small, so that a slow connection still shows signs of life, and no stream holds up the others.
@@ -74,8 +75,7 @@ pub(super) struct Welcome {
     pub daemon: u64,
     pub received: u64,
     pub cpus: usize,
-    /// Whether it is certain that no process of an earlier daemon is left.
-    pub clean_start: bool,
+    pub trace: Trace,
 }
 
 pub(super) struct Link {

@@ -1,39 +1,48 @@
-//! How a daemon tells the next one whether it left any process behind.
+//! How a gateway learns, from the next daemon, that the last one left no process behind.
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-/// A file that exists while processes may. It names the boot, since none outlasts that.
+use serde::{Deserialize, Serialize};
+
+const FILE: &str = "left";
+
+/// What a new daemon finds out about those before it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Trace {
-    path: PathBuf,
-    unconfirmed: usize,
+    boot: Option<String>,
+    /// The last daemon that saw all its processes end.
+    left_cleanly: Option<u64>,
 }
 
 impl Trace {
-    pub fn in_folder(folder: &Path) -> Self {
-        Self { path: folder.join("busy"), unconfirmed: 0 }
-    }
-
-    fn boot() -> Vec<u8> {
-        std::fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default()
-    }
-
-    /// Removes an earlier daemon's, and says whether its processes are certainly gone.
-    pub fn clear(&self) -> bool {
-        let earlier_boot = std::fs::read(&self.path);
-        let _ = std::fs::remove_file(&self.path);
-        earlier_boot.map_or(true, |boot| !boot.is_empty() && boot != Self::boot())
-    }
-
-    pub fn begin(&mut self) -> io::Result<()> {
-        self.unconfirmed += 1;
-        if self.unconfirmed == 1 { std::fs::write(&self.path, Self::boot()) } else { Ok(()) }
-    }
-
-    pub fn confirm(&mut self) {
-        self.unconfirmed -= 1;
-        if self.unconfirmed == 0 {
-            let _ = std::fs::remove_file(&self.path);
+    pub fn read(folder: &Path) -> Self {
+        Self {
+            boot: std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok(),
+            left_cleanly: std::fs::read_to_string(folder.join(FILE)).ok().and_then(|id| id.parse().ok()),
         }
+    }
+
+    /// If this cannot be written, the daemon's sessions count as uncertain.
+    pub fn leave(folder: &Path, daemon: u64) {
+        let _ = std::fs::write(folder.join(FILE), daemon.to_string());
+    }
+
+    /// Whether the processes of a daemon are certainly gone, given what it found when it started. None outlasts a boot.
+    pub fn clears(&self, daemon: u64, its_own: &Self) -> bool {
+        self.left_cleanly == Some(daemon)
+            || matches!((&self.boot, &its_own.boot), (Some(now), Some(then)) if now != then)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_another_boot_or_the_daemons_own_word_clears_it() {
+        let trace = |boot: Option<&str>, left_cleanly| Trace { boot: boot.map(Into::into), left_cleanly };
+        let found = [(Some("a"), Some(1)), (Some("b"), None), (Some("a"), None), (Some("a"), Some(2)), (None, None)];
+        let cleared = found.map(|(boot, left)| trace(boot, left).clears(1, &trace(Some("a"), None)));
+        assert_eq!(cleared, [true, true, false, false, false]);
     }
 }
