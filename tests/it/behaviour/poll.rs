@@ -33,6 +33,12 @@ fn a_wait_ends_at_a_silent_exit_and_holds_up_no_other_call(place: Place) {
     poll.reply().has(json!({"status": "completed", "exitCode": 4})).says(&["4"]);
 }
 
+fn output_is_given_though_the_command_closes_it_and_runs_on(place: Place) {
+    let agent = place.agent();
+    let id = agent.background("echo last; exec cat >/dev/null 2>&1");
+    agent.process("poll", &id, json!({"timeout": 30_000})).has(json!({"output": "last\n", "status": "running"}));
+}
+
 fn running_out_of_time_is_no_error(place: Place) {
     let agent = place.agent();
     let id = agent.background("cat");
@@ -75,6 +81,7 @@ everywhere! {
     output_is_given_once_and_the_exit_every_time,
     output_is_not_trimmed,
     a_wait_ends_at_a_silent_exit_and_holds_up_no_other_call,
+    output_is_given_though_the_command_closes_it_and_runs_on,
     running_out_of_time_is_no_error,
     an_unknown_id_is_refused_at_once_with_the_real_ones,
     a_cancelled_poll_consumes_nothing_and_stops_nothing,

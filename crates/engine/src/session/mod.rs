@@ -69,6 +69,8 @@ pub(crate) struct State {
     tree: Option<TreeHandle>,
     timeout_at: Option<u64>,
     last_output: Instant,
+    /// When the last writer closed its stdout.
+    output_closed: Option<Instant>,
     /// The last output or input.
     last_activity: Instant,
     verdict: Verdict,
@@ -194,6 +196,7 @@ impl State {
             tree: None,
             timeout_at: None,
             last_output: now,
+            output_closed: None,
             last_activity: now,
             verdict: Verdict::default(),
             waiters: 0,

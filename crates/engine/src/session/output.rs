@@ -16,9 +16,12 @@ const TURN_BYTES: usize = 256 << 10;
 /// More than any pipe holds, so a drain gets all that the shell wrote, but does not follow a leftover for ever.
 const DRAIN_BYTES: usize = 2 << 20;
 
+/// On some AMD processors the kernel copies at half speed to 16 bytes past a page's start, where `malloc` puts it.
+const ALIGNMENT: usize = 64;
+
 thread_local! {
     /// Shared by all sessions, so that a quiet one costs no buffer.
-    static BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; TURN_BYTES]);
+    static BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; ALIGNMENT + TURN_BYTES]);
 }
 
 /// A session's terminal.
@@ -93,6 +96,8 @@ impl Session {
         let mut state = self.lock();
         let mut total = 0;
         let last = BUFFER.with_borrow_mut(|buffer| {
+            let start = ALIGNMENT - buffer.as_ptr().addr() % ALIGNMENT;
+            let buffer = &mut buffer[start..start + TURN_BYTES];
             loop {
                 let read = output.try_read(buffer);
                 let Read::Data(length) = read else { break read };
@@ -103,6 +108,9 @@ impl Session {
                 }
             }
         });
+        if last == Read::End && stream == Stream::Stdout {
+            state.output_closed.get_or_insert_with(Instant::now);
+        }
         if total > 0 {
             state.last_output = Instant::now();
             self.note_activity(&mut state);

@@ -103,6 +103,8 @@ impl Supervisor {
         drop(place);
         self.helpers.abort_all();
         self.settle(Life::Finished);
+        // The result leaves before the streams are closed.
+        tokio::task::yield_now().await;
     }
 
     fn stop(&mut self, reason: ExitReason) {

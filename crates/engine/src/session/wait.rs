@@ -17,6 +17,9 @@ const ACCEPTING_SILENCE: Duration = Duration::from_millis(250);
 /// The same for an `exec` that did not ask: long enough not to interrupt a program that merely listens for keys.
 const UNASKED_SILENCE: Duration = Duration::from_secs(1);
 
+/// A command that has closed its stdout is nearly always about to exit. A poll waits this long to tell of both at once.
+const EXIT_PATIENCE: Duration = Duration::from_millis(20);
+
 /// The kernel does not announce a new listening socket, so it has to be looked for.
 const PORT_INTERVAL: Duration = Duration::from_millis(30);
 
@@ -154,19 +157,17 @@ impl Waiter {
     }
 
     fn check_goal(&mut self, state: &State) -> Check {
-        let done_if = |met: bool, woke| if met { Check::Done(woke) } else { Check::Again(None) };
+        let done_at = |time, woke| if time <= Instant::now() { Check::Done(woke) } else { Check::Again(Some(time)) };
         match &self.goal {
             Goal::Exit | Goal::Listening(_) => Check::Again(None),
-            Goal::Output => done_if(state.transcript.has_unpolled() || state.display.has_news(), Woke::Output),
+            Goal::Output if !state.transcript.has_unpolled() && !state.display.has_news() => Check::Again(None),
+            Goal::Output => done_at(state.output_closed.map_or(self.began, |time| time + EXIT_PATIENCE), Woke::Output),
             Goal::Pattern(pattern) => {
                 let printed = self.watch.and_then(|watch| state.transcript.matched(watch)).map(String::from);
                 let found = printed.or_else(|| find_on_screen(state, pattern, &mut self.old_rows));
                 found.map_or(Check::Again(None), |text| Check::Done(Woke::Pattern(text)))
             }
-            Goal::Quiet(silence) => match state.last_activity + *silence {
-                quiet_at if quiet_at <= Instant::now() => Check::Done(Woke::Quiet),
-                quiet_at => Check::Again(Some(quiet_at)),
-            },
+            Goal::Quiet(silence) => done_at(state.last_activity + *silence, Woke::Quiet),
             Goal::Input if state.reading() == Reading::Blocked && state.checked_since(self.began) => {
                 Check::Done(Woke::Input)
             }

@@ -8,7 +8,8 @@ use futures_util::StreamExt;
 use futures_util::future::OptionFuture;
 use meanwhile_engine::hosting::{Event, EventKind, label};
 use meanwhile_engine::{Action, ProcessRequest, Refusal, Reply};
-use serde_json::{Value, json};
+use serde::de::IgnoredAny;
+use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
@@ -67,11 +68,16 @@ pub(crate) async fn serve(gateway: Arc<Gateway>, stream: UnixStream, is_local: b
 pub(crate) async fn turn_away(stream: &mut UnixStream, refusal: Refusal) {
     let hello = FramedRead::new(&mut *stream, LinesCodec::new_with_max_length(MAX_LINE_BYTES)).next().await;
     if let Some(Ok(line)) = hello
-        && let Ok(Ask { id, .. }) = serde_json::from_str::<Ask<Value>>(&line)
+        && let Some(id) = id_of(&line)
     {
         let answer = json!(Answer { id, more: false, reply: refusal.into() });
         let _ = stream.write_all(format!("{answer}\n").as_bytes()).await;
     }
+}
+
+/// The id of an ask, whatever it asks.
+fn id_of(line: &str) -> Option<u64> {
+    serde_json::from_str::<Ask<IgnoredAny>>(line).ok().map(|ask| ask.id)
 }
 
 async fn write_answers(mut writer: OwnedWriteHalf, mut outgoing: mpsc::Receiver<Outgoing>) {
@@ -92,17 +98,23 @@ async fn read_asks(gateway: &Arc<Gateway>, is_local: bool, reader: OwnedReadHalf
     let mut calls = JoinSet::new();
     let mut open: HashMap<u64, AbortHandle> = HashMap::new();
     while let Some(Ok(line)) = lines.next().await {
-        let Ok(Ask { id, op }) = serde_json::from_str::<Ask<Value>>(&line) else { return };
+        let (id, op) = match serde_json::from_str(&line) {
+            Ok(Ask { id, op }) => (id, Some(op)),
+            Err(_) => match id_of(&line) {
+                Some(id) => (id, None),
+                None => return,
+            },
+        };
         while let Some(finished) = calls.try_join_next() {
             open.remove(&finished.unwrap_or(u64::MAX));
         }
         let responder = Responder { id, answers: answers.clone(), unanswered: gateway.unanswered.token() };
-        let refusal = match serde_json::from_value(op) {
-            Ok(Op::Cancel) => {
+        let refusal = match op {
+            Some(Op::Cancel) => {
                 open.remove(&id).inspect(|call| call.abort());
                 continue;
             }
-            Ok(Op::Hello(hello)) => {
+            Some(Op::Hello(hello)) => {
                 let leaving = gives_way(gateway, &hello);
                 let agent = hello.agent.clone().unwrap_or_else(|| MAIN.into());
                 let admitted = admit(gateway, *hello, is_local).await;
@@ -112,12 +124,12 @@ async fn read_asks(gateway: &Arc<Gateway>, is_local: bool, reader: OwnedReadHalf
                 responder.send(report("", json!({"leaving": leaving})), false).await;
                 continue;
             }
-            Ok(_) if open.len() >= MAX_OPEN_ASKS => format!("{MAX_OPEN_ASKS} calls are open. Wait for one to end."),
-            Ok(op) => {
+            Some(_) if open.len() >= MAX_OPEN_ASKS => format!("{MAX_OPEN_ASKS} calls are open. Wait for one to end."),
+            Some(op) => {
                 open.insert(id, calls.spawn(answer(gateway.clone(), peer.clone(), op, responder)));
                 continue;
             }
-            Err(_) => format!("The gateway is version {VERSION}, and does not know this request. Restart it."),
+            None => format!("The gateway is version {VERSION}, and does not know this request. Restart it."),
         };
         responder.send(Refusal::new(refusal).into(), false).await;
     }
