@@ -42,7 +42,7 @@ pub mod hosting {
     pub use crate::notice::{Event, EventKind, Notice, Shelf, Standing};
     pub use crate::session::Record;
     pub use crate::tools::{Args, EXEC, Field, Kind, MAX_TIMEOUT_SECONDS, PROCESS, Tool, Verb};
-    pub use crate::verbs::{Form, View, listing, unknown_session};
+    pub use crate::verbs::{Form, NO_NEW_OUTPUT, View, listing, unknown_session};
     pub use crate::words::{count, label, millis, now_ms, shorten, span, table};
-    pub use meanwhile_term::{Follower, Span};
+    pub use meanwhile_term::{Follower, Pattern, Span};
 }

@@ -16,6 +16,7 @@ use meanwhile_term::{Excerpt, Pattern};
 pub(crate) use self::exec::exec;
 pub(crate) use self::list::summaries;
 pub use self::list::{listing, unknown_session};
+pub use self::poll::NO_NEW_OUTPUT;
 pub use self::view::{Form, View};
 use crate::registry::Registry;
 use crate::session::{Session, State};

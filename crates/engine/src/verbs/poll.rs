@@ -10,6 +10,9 @@ use crate::session::{Goal, Session, Waiter, Woke, show_screen};
 use crate::words::shorten;
 use crate::{Cleanup, Condition, Details, ProcessRequest, Refusal, Reply, Wait};
 
+/// The note of a result that has no output to give.
+pub const NO_NEW_OUTPUT: &str = "No new output.";
+
 /// What a wait that ran out shows, so that waiting again and again stays cheap for a model.
 const GLIMPSE_CHARS: usize = 500;
 
@@ -93,7 +96,7 @@ fn take_news(session: &Session, request: &ProcessRequest) -> Reply {
     super::show_output(&mut reply, &state, output);
     match state.display.full_screen() {
         Some(screen) => show_screen(&mut reply, screen, request.max_chars),
-        None if reply.body.is_empty() => reply.notes.insert(0, "No new output.".into()),
+        None if reply.body.is_empty() => reply.notes.insert(0, NO_NEW_OUTPUT.into()),
         None => {}
     }
     reply
@@ -109,7 +112,7 @@ fn glimpse(session: &Session, request: &ProcessRequest) -> Reply {
     (reply.details.output, reply.details.tail) = (Some(reply.body.clone()), Some(reply.body.clone()));
     match state.display.full_screen() {
         Some(screen) => show_screen(&mut reply, screen, request.max_chars),
-        None if reply.body.is_empty() => reply.notes.insert(0, "No new output.".into()),
+        None if reply.body.is_empty() => reply.notes.insert(0, NO_NEW_OUTPUT.into()),
         None => reply.notes.insert(0, "The next poll or wait gives this output again, in full.".into()),
     }
     reply

@@ -1,8 +1,7 @@
 //! Output that a worker gave to a call which nobody heard any more. It is kept here, and leads the next poll or wait.
 
-use meanwhile_engine::hosting::shorten;
+use meanwhile_engine::hosting::{NO_NEW_OUTPUT, Pattern, shorten};
 use meanwhile_engine::{Action, Condition, ProcessRequest, Refusal, Reply, Wait, WokeOn};
-use meanwhile_term::Pattern;
 
 use crate::directory::Entry;
 use crate::gateway::Gateway;
@@ -52,7 +51,7 @@ impl Gateway {
             let earlier = std::mem::take(&mut entry.unpolled);
             reply.details.output.get_or_insert_default().insert_str(0, &earlier);
             reply.body.insert_str(0, &earlier);
-            reply.notes.retain(|note| !note.starts_with("No new output"));
+            reply.notes.retain(|note| note != NO_NEW_OUTPUT);
         }
         Ok(reply)
     }
