@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use std::{io, ptr};
 
 pub(super) use libc::__errno_location as errno_location;
-use rustix::fs::{MemfdFlags, Mode, OFlags};
+use rustix::fs::MemfdFlags;
 use rustix::net::{RecvFlags, SendFlags};
 
 use super::check;
@@ -115,24 +115,30 @@ pub fn set_signal_mask(mask: &libc::sigset_t) {
     unsafe { libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_SETMASK, mask, ptr::null::<u8>(), SIGNAL_SET_BYTES) };
 }
 
-/// The OOM score for commands, worked out ahead so that a new child only has to write it.
-pub struct OomScore(String);
+/// This process's OOM score. A child that inherits a raised one is spared the cost of opening its own in `/proc`.
+pub struct OomScore(Option<(File, i32)>);
 
 impl OomScore {
-    const FILE: &str = "/proc/self/oom_score_adj";
-
     /// Counts a command as larger by 30% of memory: far more than an owner uses, yet less than a runaway elsewhere.
     const RAISE: i32 = 300;
 
-    pub fn above_ours() -> Self {
-        let ours: i32 = std::fs::read_to_string(Self::FILE).ok().and_then(|text| text.trim().parse().ok()).unwrap_or(0);
-        Self((ours + Self::RAISE).min(1000).to_string())
+    /// A sandbox may refuse, which is no reason not to run.
+    pub fn open() -> Self {
+        let file = File::options().read(true).write(true).open("/proc/self/oom_score_adj").ok();
+        let ours = file.as_ref().and_then(|file| io::read_to_string(file).ok()?.trim().parse().ok());
+        Self(file.zip(ours))
     }
 
-    /// A sandbox may refuse, which is no reason not to run. It does not allocate.
-    pub fn apply(&self) {
-        if let Ok(file) = rustix::fs::open(Self::FILE, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty()) {
-            let _ = rustix::io::write(file, self.0.as_bytes());
+    pub fn raised_during<T>(&self, spawn: impl FnOnce() -> T) -> T {
+        self.set(Self::RAISE);
+        let spawned = spawn();
+        self.set(0);
+        spawned
+    }
+
+    fn set(&self, raise: i32) {
+        if let Some((file, ours)) = &self.0 {
+            let _ = rustix::io::write(file, (ours + raise).min(1000).to_string().as_bytes());
         }
     }
 }

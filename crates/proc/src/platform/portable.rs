@@ -97,11 +97,13 @@ pub fn set_signal_mask(mask: &libc::sigset_t) {
 pub struct OomScore;
 
 impl OomScore {
-    pub fn above_ours() -> Self {
+    pub fn open() -> Self {
         Self
     }
 
-    pub fn apply(&self) {}
+    pub fn raised_during<T>(&self, spawn: impl FnOnce() -> T) -> T {
+        spawn()
+    }
 }
 
 /// Runs `child` in a new process, and returns its id once it has called `exec` or returned.

@@ -12,11 +12,11 @@ use rustix::process::{Pid, WaitOptions};
 use super::own_pid;
 use super::record::Record;
 use crate::own_process::set_descriptor_limit;
-use crate::platform::{self, OomScore};
+use crate::platform;
 use crate::wire::{Failure, Plan, Stdio, Step};
 
 /// Starts the shell and returns its id. After a failure no process is left.
-pub fn start(plan: &Plan, received: &[OwnedFd], record: &Record, oom_score: &OomScore) -> Result<i32, Failure> {
+pub fn start(plan: &Plan, received: &[OwnedFd], record: &Record) -> Result<i32, Failure> {
     let null;
     let mut descriptors: Vec<_> = received.iter().map(AsFd::as_fd).collect();
     match (plan.stdio, descriptors.first().copied()) {
@@ -36,8 +36,7 @@ pub fn start(plan: &Plan, received: &[OwnedFd], record: &Record, oom_score: &Oom
     if descriptors.len() != 3 + usize::from(plan.has_script) {
         return Err(Step::Prepare.failed(Errno::MFILE));
     }
-    let child =
-        Child { plan, descriptors, arguments: pointers(&plan.arguments), env: pointers(&plan.env), record, oom_score };
+    let child = Child { plan, descriptors, arguments: pointers(&plan.arguments), env: pointers(&plan.env), record };
     record.prepare(plan);
     let become_shell = || {
         let Err(failure) = child.become_shell();
@@ -63,7 +62,6 @@ struct Child<'a> {
     arguments: Vec<*const c_char>,
     env: Vec<*const c_char>,
     record: &'a Record,
-    oom_score: &'a OomScore,
 }
 
 impl Child<'_> {
@@ -90,7 +88,6 @@ impl Child<'_> {
         if !self.record.enter(own_pid()) {
             return Err(Errno::CANCELED.into());
         }
-        self.oom_score.apply();
         for (target, source) in (0..).zip(&self.descriptors) {
             // SAFETY: this process has its own copy of the table of descriptors, and is about to be replaced. Only the
             // last target can overwrite a source, and that source has been copied by then.

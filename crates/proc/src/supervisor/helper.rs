@@ -14,13 +14,12 @@ use super::record::SharedRecord;
 use super::stop::Stop;
 use super::{Children, backoff, own_pid, reap, shield_from_signals, sleep, socket};
 use crate::members::Members;
-use crate::platform::{self, OomScore};
+use crate::platform;
 use crate::wire::{self, Event, Step};
 use crate::{Ownership, Signal, close_inherited_descriptors, raise_descriptor_limit, signal};
 
 struct Helper {
     ownership: Ownership,
-    oom_score: OomScore,
     keepers: Vec<LiveKeeper>,
     lost: Vec<LostTree>,
 }
@@ -52,7 +51,7 @@ pub fn run(ownership: Ownership) -> ! {
     if rustix::process::setsid().is_err() || (ownership.is_exact() && platform::become_subreaper().is_err()) {
         platform::exit_now(1);
     }
-    let mut helper = Helper { ownership, oom_score: OomScore::above_ours(), keepers: Vec::new(), lost: Vec::new() };
+    let mut helper = Helper { ownership, keepers: Vec::new(), lost: Vec::new() };
     let mut listening = true;
     let mut timeout = None;
     while listening || !helper.keepers.is_empty() || !helper.lost.is_empty() {
@@ -81,7 +80,7 @@ impl Helper {
                 // A keeper that held the others' sockets would hide their end from the owner.
                 self.keepers.clear();
                 self.lost.clear();
-                Keeper { ownership: self.ownership, record: &record, oom_score: &self.oom_score }.run(socket)
+                Keeper { ownership: self.ownership, record: &record }.run(socket)
             }
             Ok((pid, record)) => self.keepers.push(LiveKeeper { pid, socket, record }),
             Err(error) => drop(wire::post(socket, &Event::NoKeeper(Step::Prepare.failed(error)))),

@@ -22,7 +22,6 @@ const LARGE_PLAN_BYTES: usize = 32 << 10;
 pub struct Keeper<'a> {
     pub ownership: Ownership,
     pub record: &'a Record,
-    pub oom_score: &'a OomScore,
 }
 
 impl Keeper<'_> {
@@ -33,10 +32,11 @@ impl Keeper<'_> {
             platform::exit_now(1);
         }
         drop(owner);
+        let oom_score = OomScore::open();
         tell(&Event::Ready);
-        while let Ok((request, descriptors)) = wire::receive_request(socket()) {
+        while let Ok((request, descriptors)) = next_request() {
             if let Request::Launch(plan) = request
-                && !self.run_command(plan, descriptors)
+                && !self.run_command(plan, descriptors, &oom_score)
             {
                 break;
             }
@@ -52,8 +52,8 @@ impl Keeper<'_> {
     }
 
     /// Sees one command through to the end of its tree, and says whether we can take another.
-    fn run_command(&self, plan: Plan, descriptors: Vec<OwnedFd>) -> bool {
-        let started = child::start(&plan, &descriptors, self.record, self.oom_score);
+    fn run_command(&self, plan: Plan, descriptors: Vec<OwnedFd>, oom_score: &OomScore) -> bool {
+        let started = oom_score.raised_during(|| child::start(&plan, &descriptors, self.record));
         // Holding the terminal keeps it open for a program that closes it and later opens `/dev/tty`.
         let terminal = descriptors.into_iter().next().filter(|_| plan.stdio == Stdio::Terminal);
         discard(plan);
@@ -120,6 +120,12 @@ impl Keeper<'_> {
             timeout = timeouts.into_iter().flatten().min();
         }
     }
+}
+
+/// A blocking read alone would also be woken, at the owner's cost, when the owner reads our last event.
+fn next_request() -> std::io::Result<(Request, Vec<OwnedFd>)> {
+    sleep(true, None);
+    wire::receive_request(socket())
 }
 
 /// If the owner cannot be told, it has gone, and the next read says so.
