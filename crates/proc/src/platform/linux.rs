@@ -72,6 +72,16 @@ pub fn release_memory() {
     }
 }
 
+/// Leaves a mapping out of later forks.
+///
+/// # Safety
+///
+/// Those forks must not use it.
+pub unsafe fn withhold_from_forks(mapping: ptr::NonNull<libc::c_void>, bytes: usize) {
+    // SAFETY: the advice changes nothing in this process.
+    unsafe { libc::madvise(mapping.as_ptr(), bytes, libc::MADV_DONTFORK) };
+}
+
 pub fn anonymous_file() -> io::Result<File> {
     Ok(rustix::fs::memfd_create(c"command", MemfdFlags::CLOEXEC)?.into())
 }

@@ -93,6 +93,13 @@ pub fn set_signal_mask(mask: &libc::sigset_t) {
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, mask, ptr::null_mut()) };
 }
 
+/// Forks keep the mapping here, which only costs time.
+///
+/// # Safety
+///
+/// Those forks must not use it.
+pub unsafe fn withhold_from_forks(_: ptr::NonNull<libc::c_void>, _: usize) {}
+
 /// There is no such score here.
 pub struct OomScore;
 

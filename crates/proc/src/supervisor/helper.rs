@@ -78,11 +78,15 @@ impl Helper {
         match fork() {
             Ok((0, record)) => {
                 // A keeper that held the others' sockets would hide their end from the owner.
-                self.keepers.clear();
+                // Their records did not come with the fork, so there is nothing to unmap.
+                self.keepers.drain(..).for_each(|keeper| std::mem::forget(keeper.record));
                 self.lost.clear();
                 Keeper { ownership: self.ownership, record: &record }.run(socket)
             }
-            Ok((pid, record)) => self.keepers.push(LiveKeeper { pid, socket, record }),
+            Ok((pid, record)) => {
+                record.withhold_from_forks();
+                self.keepers.push(LiveKeeper { pid, socket, record });
+            }
             Err(error) => drop(wire::post(socket, &Event::NoKeeper(Step::Prepare.failed(error)))),
         }
     }

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32};
 use std::time::Duration;
 
 use super::stop::Manner;
+use crate::platform;
 use crate::wire::{Failure, Plan, Stdio, Step};
 
 /// Values of [`Record::shell`] that are not a process id.
@@ -78,6 +79,12 @@ impl SharedRecord {
         // SAFETY: this asks for new memory at an address of the kernel's choice.
         let page = unsafe { libc::mmap(ptr::null_mut(), size_of::<Record>(), access, sharing, -1, 0) };
         NonNull::new(page.cast()).filter(|_| page != libc::MAP_FAILED).map(Self).ok_or_else(io::Error::last_os_error)
+    }
+
+    /// Leaves it out of later forks, each of which would otherwise take longer than the last.
+    pub fn withhold_from_forks(&self) {
+        // SAFETY: this is the mapping made in `new`, which a new keeper forgets unless it is its own.
+        unsafe { platform::withhold_from_forks(self.0.cast(), size_of::<Record>()) };
     }
 }
 
