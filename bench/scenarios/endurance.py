@@ -9,6 +9,7 @@ from measure import Row, family, pss_mib
 from .rig import Client, Gateway, at_once, eventually
 
 CLIENTS = 4
+VIEWERS = 12
 # The allocator's free lists differ from one moment to the next. A leak of 21 bytes a command exceeds this.
 MEMORY_SLACK_MIB = 2
 
@@ -101,6 +102,20 @@ def census(gateway: Gateway) -> dict[str, int]:
     return {"descriptors": descriptors, "threads": threads, "processes": len(pids)}
 
 
+def fill_thread_pool(gateway: Gateway, client: Client) -> None:
+    """The threads that read /proc start only when several reads overlap, which the mix seldom brings about."""
+    crowd = "for _ in $(seq 200); do sleep 600 & done; echo ready; wait"
+    session = client.tool("exec", command=crowd, pattern="ready")["sessionId"]
+
+    def look(viewer: Client) -> None:
+        for _ in range(20):
+            viewer.act("inspect", session)
+        viewer.die()
+
+    at_once(look, [gateway.client() for _ in range(VIEWERS)], VIEWERS)
+    client.kill(session)
+
+
 def rest(gateway: Gateway, client: Client) -> None:
     """Waits for the last commands to go, and fills the pool of idle keepers."""
     for session in [client.spawn(gateway.nap) for _ in range(3)]:
@@ -114,11 +129,13 @@ def rows(chance: random.Random, short: bool) -> Iterator[Row]:
         gateway.start()
         client = gateway.client()
         work(gateway, chance, warm_up)
+        if not short:
+            fill_thread_pool(gateway, client)
         rest(gateway, client)
         before, memory = census(gateway), pss_mib(family(gateway.process.pid))
         work(gateway, chance, commands)
         rest(gateway, client)
-        # A short warm-up may not start the whole pool of threads.
+        # A short warm-up does not start the whole pool of threads.
         kinds = [kind for kind in before if not (short and kind == "threads")]
         eventually(lambda: all(census(gateway)[k] <= before[k] for k in kinds), lambda: (before, census(gateway)))
         for kind, count in census(gateway).items():
