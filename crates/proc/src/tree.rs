@@ -4,8 +4,10 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use crate::evidence::Activity;
 use crate::keepers::Helper;
 use crate::link::Link;
 use crate::members::{self, Members};
@@ -57,7 +59,7 @@ enum State {
 
 impl Tree {
     pub(crate) fn new(link: Link, members: Option<Members>, pool: Weak<Helper>) -> Self {
-        let view = TreeView(Arc::new(View { members, valid: AtomicBool::new(true) }));
+        let view = TreeView(Arc::new(View { members, valid: AtomicBool::new(true), last_activity: Mutex::default() }));
         Self { state: State::Live(link), reports: VecDeque::new(), shell_ended: false, view, pool }
     }
 
@@ -157,6 +159,7 @@ struct View {
     members: Option<Members>,
     /// Cleared before the keeper can take another command, whose processes must never show here.
     valid: AtomicBool,
+    last_activity: Mutex<Activity>,
 }
 
 impl TreeView {
@@ -170,6 +173,10 @@ impl TreeView {
         let members = || self.0.members.as_ref().filter(|_| self.0.valid.load(Ordering::SeqCst));
         let pids = members().map(Members::living);
         pids.filter(|_| members().is_some()).unwrap_or_default()
+    }
+
+    pub(crate) fn last_activity(&self) -> &Mutex<Activity> {
+        &self.0.last_activity
     }
 
     fn close(&self) {

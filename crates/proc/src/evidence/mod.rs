@@ -52,6 +52,15 @@ pub struct Process {
     pub rss_bytes: u64,
 }
 
+/// What [`TreeView::activity`] last found.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Activity {
+    pids: Vec<i32>,
+    fingerprint: Option<u64>,
+    /// Whether the look before found the same. Only then was `pids` listed while nothing ran, and so is complete.
+    was_repeated: bool,
+}
+
 impl TreeView {
     /// Probes how the tree waits for `stdin`.
     ///
@@ -64,7 +73,16 @@ impl TreeView {
     /// A cheap fingerprint that changes whenever a thread has run, started or ended. While it stays the same, so
     /// does the reading. `None` when the system does not tell.
     pub fn activity(&self) -> Option<u64> {
-        system::activity(&self.pids())
+        let last = self.last_activity().lock().clone();
+        // A tree in which no thread has run has no new process either, so it need not be walked again.
+        if last.was_repeated && system::activity(&last.pids) == last.fingerprint {
+            return last.fingerprint;
+        }
+        let pids = self.pids();
+        let fingerprint = system::activity(&pids);
+        let was_repeated = fingerprint.is_some() && fingerprint == last.fingerprint;
+        *self.last_activity().lock() = Activity { pids, fingerprint, was_repeated };
+        fingerprint
     }
 
     /// The TCP ports that the tree's own sockets listen on, over IPv4 or IPv6, in order.
