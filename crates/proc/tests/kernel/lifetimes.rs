@@ -239,6 +239,7 @@ async fn sessions_leave_no_descriptors_or_zombies() {
     assert_eq!(marked(), NOBODY);
     until(|| children(helper()).len() == 2 && descriptors(helper()) == 3 + 2).await;
     for keeper in children(helper()) {
-        assert_eq!((children(keeper), descriptors(keeper)), (Vec::new(), 3));
+        // Its standard streams, and the file of its OOM score.
+        assert_eq!((children(keeper), descriptors(keeper)), (Vec::new(), 3 + 1));
     }
 }
