@@ -1,6 +1,6 @@
 //! The door at `gateway.sock`. It lets in only the gateway's own user, and passes each connection to the link or to HTTP.
 
-use std::fs::File;
+use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -34,7 +34,12 @@ pub(crate) async fn accept(gateway: &Arc<Gateway>, listener: &UnixListener) {
     // Without a descriptor to give up, a gateway that has run out could not even say so.
     let mut spare = None;
     loop {
-        spare = spare.or_else(|| File::open("/dev/null").ok());
+        spare = spare.or_else(|| listener.as_fd().try_clone_to_owned().ok());
+        // Another thread can borrow its place for a moment. A client that got it next would keep it.
+        if spare.is_none() {
+            sleep(ACCEPT_RETRY).await;
+            continue;
+        }
         match listener.accept().await {
             Ok((stream, _)) => drop(tokio::spawn(serve(gateway.clone(), stream))),
             Err(error) => {
