@@ -10,14 +10,14 @@ pub fn shorten(text: &str, max: usize) -> String {
     }
 }
 
-/// The text as one short line that cannot drive a terminal.
+/// The text as one line of at most `max` characters that cannot drive a terminal.
 pub fn label(text: &str, max: usize) -> String {
     let visible = |c: char| match c {
         c if c.is_whitespace() => " ".to_owned(),
         c if c.is_control() => format!("\\x{:02x}", u32::from(c)),
         c => c.to_string(),
     };
-    shorten(text.trim(), max).chars().map(visible).collect()
+    shorten(&text.trim().chars().take(max.saturating_add(1)).map(visible).collect::<String>(), max)
 }
 
 /// A length of time in at most two units: `474ms`, `3s`, `2m5s`.
@@ -82,5 +82,11 @@ mod tests {
     fn a_label_is_one_inert_line() {
         assert_eq!(label("a\nb\x1b[2J", 20), "a b\\x1b[2J");
         assert_eq!(label("日本語日本語", 4), "日本語…");
+    }
+
+    #[test]
+    fn escapes_count_towards_the_length_of_a_label() {
+        assert_eq!(label("\x10\x10", 8), "\\x10\\x10");
+        assert_eq!(label(&"\x10".repeat(100), 9), "\\x10\\x10…");
     }
 }
