@@ -81,7 +81,7 @@ fn global_flags_go_before_or_after_the_subcommand() {
 #[test]
 fn ctrl_c_cancels_the_call() {
     let (gateway, sleeper) = (Gateway::start(), Sleeper::new());
-    let mut exec = Program::spawn(&mut gateway.command(&["exec", "--yield-ms", "120000", &sleeper.to_string()]));
+    let mut exec = Program::spawn(&mut gateway.interruptible(&["exec", "--yield-ms", "120000", &sleeper.to_string()]));
     sleeper.await_count(1);
     exec.signal(Signal::INT);
     assert!(!exec.finish().status.success());

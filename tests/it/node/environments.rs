@@ -116,10 +116,10 @@ fn a_removal_is_finished_without_its_caller() {
     let (agent, gate) = (gateway.mcp("x"), node.gate());
     let id = agent.background("trap 'touch stopping; read x <gate; exit' TERM; echo up; cat");
     agent.await_output(&id, "up");
-    let mut remove = Program::spawn(&mut gateway.command(&["node", "remove", "a"]));
+    let mut remove = Program::spawn(&mut gateway.interruptible(&["node", "remove", "a"]));
     node.await_file("stopping");
     remove.signal(Signal::INT);
-    remove.finish();
+    assert!(!remove.finish().status.success());
     assert_eq!(gateway.json(&["node", "list"])["nodes"], json!([]));
     gate.open();
     node.await_empty();

@@ -123,8 +123,8 @@ fn a_transport_has_the_path_and_cluster_of_whoever_paired_it() {
 #[test]
 fn what_a_transport_started_ends_with_it() {
     let (gateway, proxy) = (Gateway::with(config()), Sleeper::new());
-    let add =
-        Program::spawn(&mut gateway.command(&["node", "add", "a", "--command", "sh", "-c", &format!("{proxy}; :")]));
+    let transport = format!("{proxy}; :");
+    let add = Program::spawn(&mut gateway.interruptible(&["node", "add", "a", "--command", "sh", "-c", &transport]));
     proxy.await_count(1);
     add.signal(Signal::INT);
     proxy.await_count(0);

@@ -61,6 +61,13 @@ impl Home {
         command
     }
 
+    /// meanwhile, which Ctrl-C ends even if a script ran the tests with `&`, and so had them ignore it.
+    pub fn interruptible(&self, arguments: &[&str]) -> Command {
+        let mut command = self.program("env");
+        command.args(["--default-signal=INT", BINARY]).args(arguments);
+        command
+    }
+
     /// meanwhile, started by a shell that first runs `setup`.
     pub fn command_after(&self, setup: &str, arguments: &[&str]) -> Command {
         let mut command = self.program("sh");
