@@ -37,6 +37,10 @@ fn a_hundred_cuts_lose_and_repeat_nothing() {
             pending.push((arguments["action"].clone(), agent.begin(tool, arguments)));
             thread::sleep(Duration::from_micros(random.u64(0..4000)));
         }
+        // However busy the machine, most cuts come after the gateway has taken the calls: it answers a later one.
+        if round % 3 != 0 {
+            agent.begin("cron", json!({"action": "list"})).reply().ok();
+        }
         node.write("unplugged", "");
         node.signal_relay(Signal::KILL);
         let mut refused_start = false;
@@ -68,7 +72,8 @@ fn a_hundred_cuts_lose_and_repeat_nothing() {
     polled += agent.finish(&echo).output();
 
     assert_eq!(node.read("starts"), seq(1, 100));
-    assert!(written.lines().count() > 50 && backgrounded.len() > 20, "the cuts came too early to prove much");
+    let (writes, starts) = (written.lines().count(), backgrounded.len());
+    assert!(writes > 50 && starts > 20, "the cuts came too early to prove much: {writes} writes, {starts} starts");
     assert_eq!(node.read("inputs"), written);
     assert_eq!(polled, written);
     assert_eq!(agent.act("log", &echo).output(), written);
