@@ -49,6 +49,7 @@ fn listed(home: &Home, name: &str) -> Value {
     home.json(&["node", "list"])["nodes"].as_array().unwrap().iter().find(|node| node["name"] == name).unwrap().clone()
 }
 
+/// Asking suspends an idle gateway for a moment, so no `exec` may be on its way.
 fn blockers(home: &Home) -> Vec<String> {
     let status = home.cli(&["suspend", "--json"]).json();
     home.cli(&["resume"]).exits(0);

@@ -66,7 +66,7 @@ fn a_foreground_command_becomes_a_session_with_one_event() {
     node.signal_relay(Signal::STOP);
     let calls = ["echo a; echo >>ran".into(), format!("echo b; {leftover} &"), "echo c; read x <gate; echo d".into()]
         .map(|command| agent.begin("exec", json!({"command": command, "yieldMs": 1000})));
-    wait_until("the calls to be sent", || blockers(&gateway).len() == 3);
+    wait_until("the calls to be sent", || gateway.status()["sessions"]["live"] == 3);
     node.cut(&gateway);
     let ids = calls.map(|call| call.reply().has(json!({"status": "running", "unreachable": true})).id());
     node.mend(&agent);
@@ -89,7 +89,7 @@ fn a_command_can_be_stopped_before_it_has_got_there() {
     node.signal_relay(Signal::STOP);
     let calls = [(); 2]
         .map(|()| agent.begin("exec", json!({"command": sleeper.to_string(), "background": true, "yieldMs": 10})));
-    wait_until("the calls to be sent", || blockers(&gateway).len() == 2);
+    wait_until("the calls to be sent", || gateway.status()["sessions"]["live"] == 2);
     node.cut(&gateway);
     let [killed, removed] = calls.map(|call| call.reply().id());
     agent.act("kill", &killed).has(json!({"cleanup": "uncertain"}));
