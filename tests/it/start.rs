@@ -193,3 +193,11 @@ fn status_shows_the_configuration_by_a_plain_path() {
     home.cli(&["--config", "../user/other.json5", "exec", "true"]).exits(0);
     assert_eq!(home.status()["config"], config.to_str().unwrap());
 }
+
+#[test]
+fn what_a_gateway_logs_as_it_starts_is_no_failure() {
+    let home = Home::new();
+    home.configure(json!({"gateway": {"listen": "127.0.0.1:0"}}));
+    assert_eq!(home.cli(&["exec", "echo ran"]).exits(0).stdout, "ran\n");
+    assert_mentions(&fs::read_to_string(home.path.join("gateway.log")).unwrap(), &["listening on"]);
+}

@@ -11,11 +11,12 @@ use tracing_subscriber::prelude::*;
 
 const MAX_BYTES: u64 = 1 << 20;
 
-/// Sends this process's log to the file and to stderr.
-pub(crate) fn start(path: &Path) -> io::Result<()> {
+/// Sends this process's log to the file, and with `echo` to stderr too.
+pub(crate) fn start(path: &Path, echo: bool) -> io::Result<()> {
     let file = OpenOptions::new().create(true).read(true).append(true).mode(0o600).open(path)?;
+    let stderr = io::stderr.with_filter(move |_| echo);
     let subscriber = tracing_subscriber::fmt().with_target(false);
-    let subscriber = subscriber.log_internal_errors(false).with_writer(Mutex::new(Capped(file)));
+    let subscriber = subscriber.log_internal_errors(false).with_writer(Mutex::new(Capped(file)).and(stderr));
     // Libraries are left out, since they may quote a request.
     subscriber
         .finish()
@@ -38,7 +39,6 @@ impl Capped {
 
 impl Write for Capped {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        let _ = io::stderr().write_all(line);
         let length = self.0.metadata()?.len();
         if length + line.len() as u64 > MAX_BYTES && length > MAX_BYTES / 2 {
             self.halve(length)?;

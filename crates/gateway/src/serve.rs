@@ -56,7 +56,8 @@ pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
     };
     let own = Caller::current();
     meanwhile_proc::raise_descriptor_limit();
-    crate::log::start(&home.log()).map_err(unusable)?;
+    // A client that starts a gateway takes anything on its stderr for the reason that it failed.
+    crate::log::start(&home.log(), !on_demand).map_err(unusable)?;
     let gateway = Gateway::new(home, config, own, on_demand);
     gateway.store.check().await?;
     earlier_events.iter().for_each(|packed| gateway.events.unpack(packed));
