@@ -97,3 +97,16 @@ fn a_full_queue_says_how_many_it_dropped() {
     let notice = events.iter().find(|event| event["kind"] == "dropped").expect("the queue has no limit");
     assert_mentions(notice["text"].as_str().unwrap(), &[&(EXITS - kept).to_string()]);
 }
+
+#[test]
+fn an_exec_that_is_cancelled_while_it_waits_for_the_disk_leaves_its_event() {
+    let gateway = Gateway::start();
+    let agent = gateway.mcp("a");
+    agent.finish(&agent.background("true"));
+    let db = rusqlite::Connection::open(gateway.path.join("state.db")).unwrap();
+    db.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let call = agent.begin("exec", json!({"command": "echo news", "background": true, "until": "exit"}));
+    gateway.await_finished(2);
+    agent.cancel(call);
+    assert_mentions(&agent.list().text, &["Event", "news"]);
+}

@@ -56,16 +56,36 @@ mod tests {
         }
     }
 
-    #[tokio::test]
-    async fn a_removed_session_is_not_offered_in_place_of_an_unknown_one() {
-        let engine = Engine::default();
-        for (started_at, id) in (0..).zip(["first", "second", "removed", "third"]) {
+    /// Their processes are never confirmed gone, so they outlast their removal.
+    fn adopt_lost(engine: &Engine, ids: &[&str]) {
+        for (started_at, &id) in (0..).zip(ids) {
             let (request, settings) = (ExecRequest::new("true"), Settings::default());
             let job = Job { id: id.into(), owner: String::new(), request, settings, wake: Wake::OnRequest };
             let facts = Facts { started_at, ..job.facts() };
-            // Its processes are never confirmed gone, so it outlasts its removal.
             engine.adopt(Record::from_hearsay(facts, Shelf::Background, &Details::default(), Cleanup::Uncertain));
         }
+    }
+
+    #[tokio::test]
+    async fn a_hosted_engine_offers_nobodys_sessions_in_place_of_an_unknown_one() {
+        let engine = Engine::hosted(|_| {});
+        adopt_lost(&engine, &["anothers"]);
+        let text = engine.process(ProcessRequest::new("gone", Action::Poll(0))).await.text();
+        assert!(text.starts_with("Unknown session") && !text.contains("anothers"), "{text}");
+    }
+
+    #[tokio::test]
+    async fn a_signal_for_a_lost_session_is_not_worth_trying_again() {
+        let engine = Engine::default();
+        adopt_lost(&engine, &["lost"]);
+        let text = engine.process(ProcessRequest::new("lost", Action::Signal("HUP".parse().unwrap()))).await.text();
+        assert!(text.contains("lost with its host") && !text.contains("Try again"), "{text}");
+    }
+
+    #[tokio::test]
+    async fn a_removed_session_is_not_offered_in_place_of_an_unknown_one() {
+        let engine = Engine::default();
+        adopt_lost(&engine, &["first", "second", "removed", "third"]);
         assert!(!engine.process(ProcessRequest::new("removed", Action::Remove)).await.is_error());
         let text = engine.process(ProcessRequest::new("removed", Action::Poll(0))).await.text();
         assert!(text.ends_with("Yours are: third, second, first."), "{text}");

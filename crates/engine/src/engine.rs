@@ -10,7 +10,8 @@ use crate::ids::Ids;
 use crate::job::{Job, Wake};
 use crate::notice::{Notice, Shelf};
 use crate::registry::Registry;
-use crate::{Action, Cleanup, Details, ExecRequest, ProcessRequest, Refusal, Reply, Settings, embedded, verbs};
+use crate::session::Session;
+use crate::{Cleanup, Details, ExecRequest, ProcessRequest, Refusal, Reply, Settings, embedded, verbs};
 
 /// Runs commands on this machine, and keeps their sessions.
 ///
@@ -72,16 +73,18 @@ impl Engine {
         if !self.is_hosted {
             embedded::check_process(request)?;
         }
-        if matches!(request.action, Action::List) {
-            return Ok(verbs::listing(self.summaries(&self.known_ids()).await));
-        }
-        let session = self.registry.get(&request.session_id).filter(|session| session.lock().shelf != Shelf::Removed);
-        let session = session.ok_or_else(|| verbs::unknown_session(&request.session_id, self.known_ids()))?;
-        verbs::act(&self.registry, &session, request).await
+        verbs::act(self, request).await
+    }
+
+    /// The session that a call names.
+    pub(crate) fn session(&self, id: &str) -> Result<Arc<Session>, Refusal> {
+        let session = self.registry.get(id).filter(|session| session.lock().shelf != Shelf::Removed);
+        // A host's engine holds every agent's sessions, and does not know who asks.
+        session.ok_or_else(|| verbs::unknown_session(id, (!self.is_hosted).then(|| self.known_ids())))
     }
 
     /// The sessions that a call can name, newest first.
-    fn known_ids(&self) -> Vec<String> {
+    pub(crate) fn known_ids(&self) -> Vec<String> {
         let mut sessions = self.registry.all();
         sessions.retain(|session| session.lock().shelf != Shelf::Removed);
         sessions.sort_by_key(|session| std::cmp::Reverse(session.facts.started_at));

@@ -15,7 +15,7 @@ use crate::job::Job;
 const POSIX_SHELLS: [&str; 8] = ["bash", "sh", "dash", "ash", "zsh", "ksh", "mksh", "yash"];
 
 /// Searched for a shell after `PATH`, and in its place when there is none.
-const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+pub const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 /// Git appends the file's name, which `:` ignores.
 const NO_EDITOR: &str = "echo 'meanwhile: there is no editor without a pty, so the text was left as it is' >&2; :";
@@ -41,8 +41,6 @@ pub(crate) fn prepare(job: &Job, caller: &Caller, io: Io) -> Result<Launch, Refu
 }
 
 fn shell(caller: &Caller) -> Result<PathBuf, Refusal> {
-    let runs =
-        |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
     let folders = || {
         let lists = caller.var("PATH").into_iter().chain([OsStr::new(SYSTEM_PATH)]);
         lists.flat_map(std::env::split_paths).filter(|folder| folder.is_absolute())
@@ -51,8 +49,13 @@ fn shell(caller: &Caller) -> Result<PathBuf, Refusal> {
     let chosen = caller.var("SHELL").map(Path::new).filter(is_posix);
     let mut candidates = chosen.into_iter().chain(["bash", "sh"].map(Path::new));
     candidates
-        .find_map(|name| folders().map(|folder| folder.join(name)).find(runs))
+        .find_map(|name| folders().map(|folder| folder.join(name)).find(|path| is_program(path)))
         .ok_or_else(|| Refusal::new("Neither bash nor sh was found, so nothing ran. Set SHELL to a POSIX shell."))
+}
+
+/// Whether a search of `PATH` stops at this file.
+pub fn is_program(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }
 
 fn workdir(asked: Option<&str>, caller: &Caller) -> Result<PathBuf, Refusal> {

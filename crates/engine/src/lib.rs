@@ -38,10 +38,11 @@ pub mod hosting {
     pub use crate::caller::Caller;
     pub use crate::ids::Ids;
     pub use crate::job::{Facts, Job, Wake};
+    pub use crate::launch::{SYSTEM_PATH, is_program};
     pub use crate::name::program_of;
     pub use crate::notice::{Event, EventKind, Notice, Shelf, Standing};
     pub use crate::session::Record;
-    pub use crate::tools::{Args, EXEC, Field, Kind, MAX_TIMEOUT_SECONDS, PROCESS, Tool, Verb};
+    pub use crate::tools::{Args, EXEC, Effect, Field, Kind, MAX_TIMEOUT_SECONDS, PROCESS, Tool, Verb};
     pub use crate::verbs::{Form, NO_NEW_OUTPUT, View, listing, unknown_session};
     pub use crate::words::{count, label, millis, now_ms, shorten, span, table};
     pub use meanwhile_term::{Follower, Pattern, Span};

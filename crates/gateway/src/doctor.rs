@@ -48,9 +48,6 @@ impl Check {
 
 impl Gateway {
     pub(crate) async fn doctor(self: &Arc<Self>, client: &Client) -> Result<Reply, Refusal> {
-        if !client.is_admin {
-            return Err(Refusal::new("An agent's token may not check the gateway. Use an admin's."));
-        }
         let policy = self.policy(&client.agent);
         let mut agents: Vec<_> = policy.loaded.config.agent_ids().chain([MAIN]).map(str::to_owned).collect();
         agents.sort();

@@ -97,7 +97,7 @@ impl Gateway {
                 suspension: Suspension::default(),
                 wakes: Wakes::default(),
                 sandboxes: Sandboxes::new(),
-                nodes: Nodes::new(),
+                nodes: Nodes::default(),
                 connections: watch::Sender::new(0),
                 unanswered: TaskTracker::new(),
                 http: Http::default(),

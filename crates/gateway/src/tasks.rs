@@ -104,7 +104,7 @@ impl Gateway {
     /// Holds back the result of an `exec` that left a session, until its row would survive the gateway being killed.
     pub(crate) async fn await_task(&self, reply: &mut Reply) {
         if reply.details.session_id.is_some()
-            && let Err(cause) = self.store.read(|_| Ok(())).await
+            && let Err(cause) = self.store.read_briefly(|_| Ok(())).await
         {
             reply.details.warnings.push(format!("it is not recorded as a task. {cause}"));
         }
@@ -119,7 +119,7 @@ impl Gateway {
     }
 
     /// The tasks that the client may see: those that run, then the others, each newest first.
-    pub(crate) async fn tasks(&self, client: &Client, limit: usize) -> Result<Vec<Value>, Refusal> {
+    async fn tasks(&self, client: &Client, limit: usize) -> Result<Vec<Value>, Refusal> {
         let (agent, limit) = (client.only_agent(), limit.min(MAX_LISTED) as i64);
         let query = move |db: &mut Connection| {
             let mut tasks = db.prepare(&format!(

@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
-use crate::client::{Client, check_agent};
+use crate::client::check_agent;
 use crate::gateway::Gateway;
 use crate::link::report;
 use crate::store::now;
@@ -62,10 +62,7 @@ impl Gateway {
         Ok(self.token_table().await?.lock().get(&hash(secret.trim())).cloned())
     }
 
-    pub async fn manage_tokens(&self, client: &Client, op: TokenOp) -> Result<Reply, Refusal> {
-        if !client.is_admin {
-            return Err(Refusal::new("An agent's token cannot manage tokens. Do it on the gateway's own machine."));
-        }
+    pub async fn manage_tokens(&self, op: TokenOp) -> Result<Reply, Refusal> {
         match op {
             TokenOp::Create(agent) => self.create_token(agent).await,
             TokenOp::List => self.list_tokens().await,

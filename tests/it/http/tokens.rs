@@ -95,7 +95,7 @@ fn a_token_lets_a_client_in_from_another_namespace_as_its_agent() {
     assert_eq!(cli(&token, &["exec", "echo hi $MEANWHILE_TOKEN"]).exits(0).stdout, "hi\n");
     assert_mentions(&cli(&token, &["kill", &id]).exits(1).stderr, &["Unknown session"]);
     assert_mentions(&cli(&token, &["--agent", "b", "list"]).exits(1).stderr, &["token is for"]);
-    assert_mentions(&cli(&token, &["token", "create", "--admin"]).exits(1).stderr, &["cannot manage"]);
+    assert_mentions(&cli(&token, &["token", "create", "--admin"]).exits(1).stderr, &["may not manage tokens"]);
     assert_mentions(&cli("wrong", &["list"]).exits(1).stderr, &["MEANWHILE_TOKEN", "wrong"]);
 
     let client = Mcp::connect(&mut confined(&service, &token, BINARY, &["mcp"]));

@@ -14,6 +14,7 @@ fn nothing_is_killed_and_the_link_comes_back_by_itself() {
     node.cut(&gateway);
     assert_has(&agent.listed(&id), json!({"status": "running", "unreachable": true}));
     agent.act("poll", &id).has(json!({"status": "running", "unreachable": true})).says(&["unreachable"]);
+    agent.process("poll", &id, json!({"maxChars": -1})).warns(&["maxChars"]);
     agent.process("write", &id, json!({"data": "x"})).refused(&["Nothing was sent", "unreachable"]);
     agent.run("touch mark").refused(&["Nothing ran", "node a", "unreachable"]);
     assert_eq!(blockers(&gateway), ["background"]);
@@ -57,6 +58,22 @@ fn output_that_a_lost_answer_took_is_given_while_the_link_is_down() {
     agent.process("poll", &id, json!({"timeout": 30_000})).has(json!({"unreachable": true, "output": "ready\n"}));
     node.mend(&agent);
     agent.act("poll", &id).has(json!({"output": ""}));
+}
+
+#[test]
+fn output_that_a_lost_answer_took_keeps_to_the_next_polls_limit() {
+    let (gateway, node) = paired(&[]);
+    let (agent, gate) = (gateway.mcp("a"), node.gate());
+    let id = agent.background("read x <gate; echo 0123456789; touch said; cat");
+    let wait = agent.begin("process", json!({"action": "wait", "sessionId": id, "pattern": "9\n"}));
+    agent.act("log", &id).ok();
+    node.cut(&gateway);
+    agent.cancel(wait);
+    gate.open();
+    node.await_file("said");
+    node.mend(&agent);
+    let poll = agent.process("poll", &id, json!({"timeout": 30_000, "maxChars": 4}));
+    assert!(poll.has(json!({"truncated": true, "omittedChars": 7})).output().starts_with("01"));
 }
 
 #[test]

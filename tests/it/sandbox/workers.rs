@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{FREE, client_with_script, start};
+use super::{FREE, client_with_script, config, serve, start};
 use crate::support::{BINARY, Place, Sleeper, assert_has};
 
 fn frame(payload: impl ToString) -> Vec<u8> {
@@ -72,4 +72,20 @@ fn one_that_speaks_of_anothers_session() {
     assert_only_its_sessions_are_lost("cat bytes", |other| {
         [frame(json!({"Notice": {"Forgotten": other}})), frame("the end")].concat()
     });
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn one_that_dies_leaves_no_session_to_an_agent_without_process() {
+    let mut config = config(Place::Bubblewrap, json!({}));
+    config["tools"]["deny"] = json!(["process"]);
+    let gateway = serve(Place::Bubblewrap, config);
+    let (gate, sleeper) = (gateway.user.gate(), Sleeper::new());
+    let script = format!("cd {}; (read x <gate; kill -KILL $$) & exec {BINARY} worker", gateway.user.path().display());
+    let agent = client_with_script(&gateway, &gateway.user, "bwrap", &script);
+    let call = agent.begin("exec", json!({"command": sleeper.to_string(), "workdir": "/"}));
+    sleeper.await_count(1);
+    gate.open();
+    call.reply().has(json!({"exitReason": "lost", "sessionId": null}));
+    assert_has(&gateway.status()["sessions"], json!({"live": 0, "finished": 0}));
 }

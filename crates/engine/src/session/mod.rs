@@ -129,12 +129,10 @@ impl Session {
 
     /// Sends one signal to the whole tree.
     pub fn signal(&self, state: &State, signal: Signal) -> Result<(), Refusal> {
-        let sent = state.tree.as_ref().is_some_and(|tree| tree.signals.try_send(signal).is_ok());
-        if sent {
-            Ok(())
-        } else {
-            Err(Refusal::new(format!("{signal} was not sent: earlier signals wait. Try again.")))
-        }
+        let unsent = |why: &str| Refusal::new(format!("{signal} was not sent: {why}"));
+        let lost = "the session was lost with its host. Look for its processes there.";
+        let tree = state.tree.as_ref().ok_or_else(|| unsent(lost))?;
+        tree.signals.try_send(signal).map_err(|_| unsent("earlier signals wait. Try again."))
     }
 
     /// Waits until it is known whether all its processes are gone. After a stop, that takes the grace and 2 s at most.

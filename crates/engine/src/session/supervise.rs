@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use meanwhile_proc::{Exit, Output, Report, Signal, Tree};
+use meanwhile_proc::{Exit, Output, Report, Signal, Survivor, Tree, TreeView};
 use meanwhile_term::Stream;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -97,7 +97,7 @@ impl Supervisor {
                 Some(signal) = signals.recv() => self.tree.signal(signal),
                 () = session.stop.notified() => self.stop(ExitReason::ManualCancel),
                 () = at(self.deadline) => self.stop(ExitReason::OverallTimeout),
-                () = at(self.window) => self.find_leftovers(),
+                leftovers = survivors_at(self.window, &session) => self.keep_or_stop(leftovers),
             }
         }
         drop(place);
@@ -125,9 +125,8 @@ impl Supervisor {
         }
     }
 
-    fn find_leftovers(&mut self) {
+    fn keep_or_stop(&mut self, leftovers: Vec<Survivor>) {
         self.window = None;
-        let leftovers = self.tree.view().survivors();
         match self.limits.leftovers {
             Leftovers::Keep => self.settle(|outcome| Life::Lingering(outcome, leftovers)),
             Leftovers::Stop => {
@@ -167,6 +166,11 @@ impl Supervisor {
         }
         session.publish(&self.registry, state);
     }
+}
+
+async fn survivors_at(time: Option<Instant>, session: &Session) -> Vec<Survivor> {
+    at(time).await;
+    session.look(TreeView::survivors).await.unwrap_or_default()
 }
 
 async fn at(time: Option<Instant>) {

@@ -1,16 +1,18 @@
 //! The tools as a model sees them: their definitions, and how their arguments become typed requests.
 
+mod action;
 mod args;
 mod condition;
 mod definition;
 mod exec;
 mod process;
 
+pub use action::{Action, Effect, Input, Lines, ProcessRequest, Wait};
 pub use args::Args;
 pub use condition::Condition;
 pub use definition::{Field, Kind, Tool, Verb};
 pub use exec::{EXEC, ExecRequest, MAX_TIMEOUT_SECONDS};
-pub use process::{Action, Input, Lines, PROCESS, ProcessRequest, Wait};
+pub use process::PROCESS;
 
 /// Clients put a longer result in a file, or cut it without saying how much.
 const DEFAULT_MAX_CHARS: usize = 30_000;

@@ -1,18 +1,13 @@
-//! The `process` tool and its requests.
+//! The `process` tool: its definition, and how its arguments become a request.
 
-use meanwhile_proc::Signal;
-use meanwhile_term::Stream;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::action::{Action, DEFAULT_WAIT_MS, Input, Lines, ProcessRequest, Wait};
 use super::condition::{MAX_WAIT_MS, PORT, QUIET_MS, UNTIL};
 use super::{Args, Condition, DEFAULT_MAX_CHARS, Field, Kind, MAX_CHARS, Tool, Verb};
 use crate::Refusal;
 
 const MAX_POLL_MS: u64 = 30_000;
-
-/// Under the 60 s after which some clients give up on a call.
-const DEFAULT_WAIT_MS: u64 = 50_000;
 
 /// The largest whole number that JSON carries exactly.
 const MAX_LINES: u64 = 1 << 53;
@@ -104,122 +99,7 @@ pub static PROCESS: Tool = Tool {
     ],
 };
 
-/// Something to do with a session. The fields are those of the `process` tool.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct ProcessRequest {
-    /// The session; empty for an action that needs none.
-    pub session_id: String,
-    /// What to do.
-    pub action: Action,
-    /// The most output in the result.
-    pub max_chars: usize,
-    /// Whether the caller only looks on, and so leaves output and prompts unread for the session's owner.
-    #[doc(hidden)]
-    pub onlooker: bool,
-    /// What the result should warn of.
-    #[doc(hidden)]
-    pub warnings: Vec<String>,
-}
-
-/// What `process` can do.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum Action {
-    /// Lists the sessions.
-    List,
-    /// Takes the new output, waiting up to this many milliseconds for some.
-    Poll(u64),
-    /// Reads a page of the output.
-    Log(Lines),
-    /// Sends input, and perhaps waits for what follows.
-    Send(Input, Option<Wait>),
-    /// Stops the session.
-    Kill,
-    /// Sends a signal to all its processes.
-    Signal(Signal),
-    /// Forgets a finished session.
-    Clear,
-    /// Stops and forgets a session.
-    Remove,
-    /// Waits, then takes the new output.
-    Wait(Wait),
-    /// Asks for an event when this regular expression first matches.
-    #[doc(hidden)]
-    Watch(String),
-    /// Reads the terminal.
-    Screen,
-    /// Sets the terminal's columns, rows or both.
-    Resize(Option<u16>, Option<u16>),
-    /// Lists its processes and ports.
-    Inspect,
-    /// Gives a viewer a frame, as soon as it would differ from the revision that they have seen.
-    #[doc(hidden)]
-    View { seen: Option<u64>, form: crate::verbs::Form },
-}
-
-impl Action {
-    /// Whether it does something to the session, short of stopping it, that must not happen at some unknown later time.
-    #[doc(hidden)]
-    pub fn changes_session(&self) -> bool {
-        match self {
-            Self::Send(..) | Self::Signal(_) | Self::Resize(..) | Self::Watch(_) | Self::Clear => true,
-            Self::List | Self::Poll(_) | Self::Wait(_) | Self::Log(_) => false,
-            Self::Screen | Self::Inspect | Self::View { .. } => false,
-            Self::Kill | Self::Remove => false,
-        }
-    }
-}
-
-/// The lines that `log` shows.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Lines {
-    /// The first, from 0.
-    pub offset: Option<u64>,
-    /// How many.
-    pub limit: Option<u64>,
-    /// Only those that match this regular expression.
-    pub pattern: Option<String>,
-    /// And this many around each.
-    pub context: usize,
-    /// Only those of this stream.
-    pub stream: Option<Stream>,
-}
-
-/// What is sent to a session. The fields are the tool's arguments of the same names.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum Input {
-    /// Text as it is, and perhaps the end of input.
-    Write { data: String, eof: bool },
-    /// Text, then bytes, then named keys.
-    Keys { literal: String, hex: Vec<String>, keys: Vec<String> },
-    /// Text, then Enter.
-    Submit(String),
-    /// Text, perhaps marked as a paste.
-    Paste { text: String, bracketed: bool },
-    /// What a person typed, who is already watching the screen.
-    #[doc(hidden)]
-    Typed(Vec<u8>),
-}
-
-/// A condition, and how long to wait for it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Wait {
-    /// What ends the wait.
-    pub condition: Condition,
-    /// When to give up.
-    pub timeout_ms: u64,
-}
-
 impl Wait {
-    /// Waits for the condition as long as `process` does by default.
-    pub fn until(condition: Condition) -> Self {
-        Self { condition, timeout_ms: DEFAULT_WAIT_MS }
-    }
-
     fn read(args: &mut Args, default: Option<Condition>) -> Result<Option<Self>, Refusal> {
         let Some(condition) = Condition::read(args)?.or(default) else {
             if args.take::<f64>("timeoutMs").is_some_and(|ms| ms > 0.0) {
@@ -232,12 +112,6 @@ impl Wait {
 }
 
 impl ProcessRequest {
-    /// Does the action with every default.
-    pub fn new(session_id: impl Into<String>, action: Action) -> Self {
-        let session_id = session_id.into();
-        Self { session_id, action, max_chars: DEFAULT_MAX_CHARS, onlooker: false, warnings: Vec::new() }
-    }
-
     /// Reads the arguments of a tool call.
     pub fn from_json(arguments: Value) -> Result<Self, Refusal> {
         let mut args = Args::read(&PROCESS, arguments)?;

@@ -72,12 +72,18 @@ fn standing(session: &Details) -> String {
     [session.status.as_str()].into_iter().chain(how.as_deref()).chain(flags).collect::<Vec<_>>().join(", ")
 }
 
-/// The error for an id that is not among the caller's, which are given newest first.
-pub fn unknown_session(id: &str, mut real: Vec<String>) -> Refusal {
-    if real.len() > NAMED_IDS {
-        let more = real.len() - NAMED_IDS;
-        real.splice(NAMED_IDS.., [format!("and {more} more")]);
-    }
-    let yours = if real.is_empty() { "You have no sessions".into() } else { format!("Yours are: {}", real.join(", ")) };
+/// The error for an id that is not among the caller's. Those are given newest first, if they are known.
+pub fn unknown_session(id: &str, real: Option<Vec<String>>) -> Refusal {
+    let yours = match real {
+        None => "The action list shows yours".into(),
+        Some(real) if real.is_empty() => "You have no sessions".into(),
+        Some(mut real) => {
+            if real.len() > NAMED_IDS {
+                let more = real.len() - NAMED_IDS;
+                real.splice(NAMED_IDS.., [format!("and {more} more")]);
+            }
+            format!("Yours are: {}", real.join(", "))
+        }
+    };
     Refusal::new(format!("Unknown session {:?}; it may have expired or been removed. {yours}.", label(id, 60)))
 }

@@ -1,15 +1,14 @@
 //! What each call does to a session, and what it answers. One file for each verb or family of verbs.
 
 mod exec;
+mod inspect;
 mod kill;
 mod list;
 mod log;
-mod look;
 mod poll;
 mod send;
+mod terminal;
 mod view;
-
-use std::sync::Arc;
 
 use meanwhile_term::{Excerpt, Pattern};
 
@@ -18,30 +17,26 @@ pub(crate) use self::list::summaries;
 pub use self::list::{listing, unknown_session};
 pub use self::poll::NO_NEW_OUTPUT;
 pub use self::view::{Form, View};
-use crate::registry::Registry;
 use crate::session::{Session, State};
-use crate::{Action, ProcessRequest, Refusal, Reply};
+use crate::{Action, Engine, ProcessRequest, Refusal, Reply};
 
-pub(crate) async fn act(
-    registry: &Arc<Registry>,
-    session: &Arc<Session>,
-    request: &ProcessRequest,
-) -> Result<Reply, Refusal> {
+pub(crate) async fn act(engine: &Engine, request: &ProcessRequest) -> Result<Reply, Refusal> {
+    let session = || engine.session(&request.session_id);
     match &request.action {
-        Action::List => Ok(listing(summaries(vec![session.clone()]).await)),
-        Action::Poll(timeout_ms) => Ok(poll::poll(session, request, *timeout_ms).await),
-        Action::Wait(wait) => poll::wait(session, request, wait).await,
-        Action::Watch(source) => poll::watch(session, source),
-        Action::Log(lines) => log::log(session, request, lines).await,
-        Action::Send(input, wait) => send::send(session, request, input, wait.as_ref()).await,
-        Action::Kill => kill::kill(session).await,
-        Action::Signal(signal) => kill::signal(session, *signal),
-        Action::Clear => kill::clear(registry, session),
-        Action::Remove => Ok(kill::remove(registry, session)),
-        Action::Screen => look::screen(session, request).await,
-        Action::Resize(cols, rows) => look::resize(session, *cols, *rows),
-        Action::View { seen, form } => Ok(view::view(session, *seen, form).await),
-        Action::Inspect => Ok(look::inspect(session).await),
+        Action::List => Ok(listing(engine.summaries(&engine.known_ids()).await)),
+        Action::Poll(timeout_ms) => Ok(poll::poll(&session()?, request, *timeout_ms).await),
+        Action::Wait(wait) => poll::wait(&session()?, request, wait).await,
+        Action::Watch(source) => poll::watch(&*session()?, source),
+        Action::Log(lines) => log::log(&*session()?, request, lines).await,
+        Action::Send(input, wait) => send::send(&session()?, request, input, wait.as_ref()).await,
+        Action::Kill => kill::kill(&*session()?).await,
+        Action::Signal(signal) => kill::signal(&*session()?, *signal),
+        Action::Clear => kill::clear(&engine.registry, &*session()?),
+        Action::Remove => Ok(kill::remove(&engine.registry, &session()?)),
+        Action::Screen => terminal::screen(&*session()?, request).await,
+        Action::Resize(cols, rows) => terminal::resize(&*session()?, *cols, *rows),
+        Action::View { seen, form } => Ok(view::view(&*session()?, *seen, form).await),
+        Action::Inspect => Ok(inspect::inspect(&*session()?).await),
     }
 }
 

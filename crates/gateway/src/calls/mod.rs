@@ -59,37 +59,32 @@ impl Gateway {
     pub async fn call(self: &Arc<Self>, client: &Client, tool: &str, arguments: Value) -> Reply {
         client.thread.iter().for_each(|thread| self.events.saw_thread(&client.agent, thread));
         let mut reply = self.dispatch(client, tool, arguments).await.unwrap_or_else(Reply::from);
-        self.withdraw_reported(client, &reply.details);
         // What happens while the disk is awaited is newer than the result, and waits for the next.
         let newest = self.events.newest();
         if tool == "exec" {
             self.await_task(&mut reply).await;
         }
+        // Not before the last await: the result of a call that is cancelled reports nothing.
+        self.withdraw_reported(client, newest, &reply.details);
         self.append_events(client, newest, &mut reply);
         reply
     }
 
     async fn dispatch(self: &Arc<Self>, client: &Client, tool: &str, arguments: Value) -> Result<Reply, Refusal> {
         let policy = self.policy(&client.agent);
+        if TOOLS.iter().any(|known| known.name == tool) {
+            policy.allow(tool)?;
+        }
         match tool {
-            "exec" => {
-                policy.allow(tool)?;
-                self.exec(client, &policy, ExecRequest::from_json(arguments)?).await
-            }
-            "cron" => {
-                policy.allow(tool)?;
-                self.cron(client, &policy, arguments).await
-            }
-            "process" => {
-                policy.allow(tool)?;
-                self.process(client, ProcessRequest::from_json(arguments)?).await
-            }
+            "exec" => self.exec(client, &policy, ExecRequest::from_json(arguments)?).await,
+            "process" => self.process(client, ProcessRequest::from_json(arguments)?).await,
+            "cron" => self.cron(client, &policy, arguments).await,
             _ => Err(unknown_tool(tool)),
         }
     }
 
     /// Withdraws the events that would only repeat what this result says of its session.
-    fn withdraw_reported(&self, client: &Client, details: &Details) {
+    fn withdraw_reported(&self, client: &Client, newest: u64, details: &Details) {
         let Some(id) = details.session_id.as_deref() else { return };
         let ended = details.exit_reason.is_some();
         match self.directory.lock().get_mut(id) {
@@ -99,7 +94,9 @@ impl Gateway {
         }
         let prompt_is_known = details.input == Some(Reading::Blocked) || details.bytes_written.is_some();
         self.events.withdraw(&client.agent, |event| {
-            (ended && event.is(EventKind::Exit, id)) || (prompt_is_known && event.is(EventKind::Input, id))
+            let repeats =
+                (ended && event.is(EventKind::Exit, id)) || (prompt_is_known && event.is(EventKind::Input, id));
+            repeats && event.id <= newest
         });
     }
 

@@ -54,9 +54,9 @@ impl Gateway {
 
     fn live_sessions(&self, client: &Client) -> u64 {
         // A worker's event arrives a moment before the standing that it brings about.
-        let (queued, _) = self.events.follow(client);
         let is_gone = |id: &str| {
-            queued.iter().any(|(_, event)| event.is(EventKind::Exit, id) && event.cleanup == Some(Cleanup::Confirmed))
+            self.events
+                .has(&client.agent, |event| event.is(EventKind::Exit, id) && event.cleanup == Some(Cleanup::Confirmed))
         };
         let is_live = |entry: &&Entry| entry.owner == client.agent && entry.is_listed() && entry.standing.is_live();
         self.directory.lock().all().filter(is_live).filter(|entry| !is_gone(entry.id())).count() as u64
@@ -65,7 +65,6 @@ impl Gateway {
     /// The ends that no result has reported, so that one between two waits is not missed.
     fn take_endings(&self, client: &Client) -> Reply {
         let (mut lines, mut sessions) = (Vec::new(), Vec::new());
-        let (queued, _) = self.events.follow(client);
         for entry in self.directory.lock().all_mut() {
             let is_news = entry.standing.shelf == Shelf::Background && entry.has_ended() && !entry.end_reported;
             if !is_news || entry.owner != client.agent || !self.events.is_for(entry.connection, client) {
@@ -73,7 +72,7 @@ impl Gateway {
             }
             entry.end_reported = true;
             let details = &entry.standing.details;
-            if !queued.iter().any(|(_, event)| event.is(EventKind::Exit, entry.id())) {
+            if !self.events.has(&client.agent, |event| event.is(EventKind::Exit, entry.id())) {
                 let ending = format!("{}.", details.ending().unwrap_or_default());
                 lines.push(Event::about(details, EventKind::Exit, &ending).text);
             }

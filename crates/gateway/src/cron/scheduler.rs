@@ -27,8 +27,8 @@ const RETRY: Duration = Duration::from_secs(1);
 /// The pauses double up to this, as a damaged file is read again at each try.
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
-/// How long a stop waits for runs to be recorded. The next gateway reports the rest as lost.
-const LAST_RECORDS: Duration = Duration::from_secs(2);
+/// How long a call or a stop waits for runs to be recorded. After a stop, the next gateway reports the rest as lost.
+const RECORD_PATIENCE: Duration = Duration::from_secs(2);
 
 /// A reminder that is later than this says so.
 const LATE_MS: u64 = 60_000;
@@ -52,7 +52,7 @@ impl Scheduler {
     /// Waits until each run that was claimed is recorded or given back.
     pub async fn finish(&self) {
         self.claims.close();
-        let _ = timeout(LAST_RECORDS, self.claims.wait()).await;
+        let _ = timeout(RECORD_PATIENCE, self.claims.wait()).await;
     }
 }
 
@@ -113,7 +113,14 @@ impl Gateway {
             self.tell_of(&run.job, format!("did not run. {refusal}"));
             Outcome::Refused(refusal)
         }));
-        // Until this is written the job counts as running, and cannot fire again.
+        // Whoever waits for the outcome gets it, however long the disk takes to mend.
+        let recording = self.scheduler.claims.spawn(self.clone().record(run, outcome.clone()));
+        let _ = timeout(RECORD_PATIENCE, recording).await;
+        outcome
+    }
+
+    /// Until this is written the job counts as running, and cannot fire again.
+    async fn record(self: Arc<Self>, run: Run, outcome: Arc<Outcome>) {
         while let settled = outcome.clone()
             && let Err(cause) = self.store.run_unsynced(move |db| book::settle(db, run.id, &settled)).await
         {
@@ -121,7 +128,6 @@ impl Gateway {
             sleep(RETRY).await;
         }
         self.changed.notify_waiters();
-        outcome
     }
 
     async fn work(self: &Arc<Self>, Run { job, due_at, stalled, .. }: &Run) -> Result<Outcome, Refusal> {
@@ -177,7 +183,7 @@ impl Gateway {
     /// Whether a job of the agent is firing, or falls due by then.
     pub(crate) async fn has_job_due(&self, agent: &str, by: i64) -> bool {
         let agent = agent.to_owned();
-        self.store.read(move |db| book::is_due_by(db, Some(&agent), by)).await.unwrap_or_default()
+        self.store.read_briefly(move |db| book::is_due_by(db, Some(&agent), by)).await.unwrap_or_default()
     }
 
     /// Whether leaving would miss a job, or lose what one had to say.

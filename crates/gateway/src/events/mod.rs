@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use meanwhile_engine::hosting::{Event, EventKind, count, now_ms};
 use parking_lot::Mutex;
+use serde_json::{Value, json};
 use tokio::sync::broadcast;
 
 use self::announcing::Announcement;
@@ -168,6 +169,15 @@ impl Events {
         self.state.lock().inboxes.values().flat_map(|inbox| &inbox.queue).any(|queued| queued.event.kind == kind)
     }
 
+    /// Whether the agent has such an event.
+    pub fn has(&self, agent: &str, is_such: impl Fn(&Event) -> bool) -> bool {
+        self.state
+            .lock()
+            .inboxes
+            .get(agent)
+            .is_some_and(|inbox| inbox.queue.iter().any(|queued| is_such(&queued.event)))
+    }
+
     pub fn has_any_for(&self, client: &Client) -> bool {
         let state = self.state.lock();
         let is_theirs = |queued: &Queued| State::is_for(&state.open_connections, queued.connection, client);
@@ -222,4 +232,15 @@ pub(crate) fn dropped(number: u64) -> Option<Event> {
         event.dropped = Some(number);
         event
     })
+}
+
+/// An event as a follower gets it.
+pub(crate) fn event_fields(agent: &str, event: &Event) -> Value {
+    let mut fields = json!(event);
+    fields["agent"] = agent.into();
+    fields
+}
+
+pub(crate) fn heartbeat_fields(agent: &str) -> Value {
+    json!({"kind": "heartbeat", "agent": agent})
 }

@@ -21,7 +21,7 @@ use super::Visitor;
 use super::failure::Failure;
 use super::request::{header_text, read_json};
 use crate::client::Client;
-use crate::events::{Events, News};
+use crate::events::{Events, News, event_fields, heartbeat_fields};
 
 struct Subscriber {
     events: Arc<Events>,
@@ -74,16 +74,14 @@ impl Subscriber {
     }
 
     fn show(&mut self, agent: &str, event: &Event) {
-        let mut fields = json!(event);
-        fields["agent"] = agent.into();
-        let message = message(&fields);
+        let message = message(&event_fields(agent, event));
         // The count of dropped events has no place in the order.
         self.due.push_back(if event.dropped.is_some() { message } else { message.id(event.id.to_string()) });
         self.after = self.after.max(event.id);
     }
 
     fn beat(&mut self, agent: &str) {
-        self.due.push_back(message(&json!({"kind": "heartbeat", "agent": agent})));
+        self.due.push_back(message(&heartbeat_fields(agent)));
     }
 }
 

@@ -117,6 +117,22 @@ pub enum Op {
     },
 }
 
+impl Op {
+    /// What it does, if only an admin may ask for it. There is no wildcard, so that a new one has to say.
+    fn for_admins(&self) -> Option<&'static str> {
+        match self {
+            Self::Suspend { .. } | Self::Resume | Self::Restart { .. } => Some("suspend or restart the gateway"),
+            Self::Page { .. } => Some("open the page"),
+            Self::Token(_) => Some("manage tokens"),
+            Self::Nodes(_) => Some("manage nodes"),
+            Self::Doctor => Some("check the gateway"),
+            Self::Hello(_) | Self::Cancel | Self::Status | Self::Stop | Self::Tools | Self::Tasks { .. } => None,
+            Self::Call { .. } | Self::LiveExec { .. } | Self::Onlook(_) => None,
+            Self::AwaitWake { .. } | Self::Events { .. } => None,
+        }
+    }
+}
+
 /// Who a client is.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Hello {

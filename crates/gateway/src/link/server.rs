@@ -25,7 +25,7 @@ use crate::VERSION;
 use crate::access::Access;
 use crate::calls::{LiveOutput, catalogue, hidden_tools};
 use crate::client::{Client, MAIN};
-use crate::events::{News, dropped};
+use crate::events::{News, dropped, event_fields, heartbeat_fields};
 use crate::gateway::Gateway;
 use crate::tokens::UNKNOWN_TOKEN;
 
@@ -169,8 +169,11 @@ async fn last_reply(gateway: Arc<Gateway>, peer: &Peer, op: Op, responder: &Resp
             stopped.map_or_else(Reply::from, |()| report("The gateway has stopped.", json!({"running": false})))
         }
         (_, Err(refusal)) => refusal.clone().into(),
-        (Op::Suspend { .. } | Op::Resume | Op::Restart { .. }, Ok(client)) if !client.is_admin => {
-            Refusal::new("An agent's token may not suspend or restart the gateway. Use an admin's.").into()
+        (op, Ok(client))
+            if !client.is_admin
+                && let Some(what) = op.for_admins() =>
+        {
+            Refusal::new(format!("An agent's token may not {what}. Use an admin's.")).into()
         }
         (Op::Suspend { drain, force }, Ok(_)) => gateway.suspend(drain, force),
         (Op::Resume, Ok(_)) => gateway.resume(),
@@ -206,7 +209,7 @@ async fn last_reply(gateway: Arc<Gateway>, peer: &Peer, op: Op, responder: &Resp
         (Op::Page { port }, Ok(client)) => {
             gateway.link_to_page(client, peer.access.clone(), port).await.unwrap_or_else(Reply::from)
         }
-        (Op::Token(op), Ok(client)) => gateway.manage_tokens(client, op).await.unwrap_or_else(Reply::from),
+        (Op::Token(op), Ok(_)) => gateway.manage_tokens(op).await.unwrap_or_else(Reply::from),
         (Op::Events { follow }, Ok(client)) => {
             tokio::select! {
                 () = send_events(&gateway, client, follow, responder) => Reply::default(),
@@ -219,9 +222,7 @@ async fn last_reply(gateway: Arc<Gateway>, peer: &Peer, op: Op, responder: &Resp
 
 async fn send_events(gateway: &Gateway, client: &Client, follow: bool, responder: &Responder) {
     let show = |agent: &str, event: &Event| {
-        let mut fields = json!(event);
-        fields["agent"] = agent.into();
-        report(format!("{}: {}", label(agent, 200), label(&event.text, 2000)), fields)
+        report(format!("{}: {}", label(agent, 200), label(&event.text, 2000)), event_fields(agent, event))
     };
     let (queued, mut news) = gateway.events.follow(client);
     for (agent, event) in &queued {
@@ -235,7 +236,7 @@ async fn send_events(gateway: &Gateway, client: &Client, follow: bool, responder
         let reply = match news.recv().await.as_deref() {
             Ok(News::Event { agent, event }) if client.may_see(agent) => show(agent, event),
             Ok(News::Heartbeat { agent }) if client.may_see(agent) => {
-                report(format!("{}: heartbeat", label(agent, 200)), json!({"kind": "heartbeat", "agent": agent}))
+                report(format!("{}: heartbeat", label(agent, 200)), heartbeat_fields(agent))
             }
             Ok(_) => continue,
             Err(RecvError::Lagged(missed)) => show(&client.agent, &dropped(*missed).unwrap_or_default()),

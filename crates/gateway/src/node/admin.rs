@@ -47,9 +47,6 @@ pub enum NodeOp {
 
 impl Gateway {
     pub(crate) async fn manage_nodes(self: &Arc<Self>, client: &Client, op: NodeOp) -> Result<Reply, Refusal> {
-        if !client.is_admin {
-            return Err(Refusal::new("An agent's token may not manage nodes. Use an admin's."));
-        }
         let environment = |wanted: &str| self.nodes.environments.lock().find(wanted);
         match op {
             NodeOp::Add(node) => self.add_node(Pairing::new(node, &client.caller)?).await,

@@ -150,7 +150,7 @@ impl Node {
 
     async fn stay_connected(self: Arc<Self>) {
         // A daemon that knows another number belongs to a past that we have forgotten, and has to leave.
-        let run = super::random();
+        let run = fastrand::u64(..);
         let mut pause = FIRST_RETRY;
         loop {
             let known = self.daemon.lock().clone();

@@ -76,7 +76,7 @@ pub async fn serve_daemon(options: DaemonOptions) -> io::Result<()> {
     meanwhile_proc::raise_descriptor_limit();
     let trace = Trace::read(&options.folder);
     let daemon = Arc::new(Daemon {
-        id: super::random(),
+        id: fastrand::u64(..),
         options,
         link: Link::new(),
         keepers: Keepers::new(Ownership::Auto),

@@ -37,16 +37,13 @@ use crate::gateway::Gateway;
 const NO_NODES: &str = "No node is paired: `meanwhile node add NAME --ssh HOST` adds one.";
 
 /// A gateway's nodes.
+#[derive(Default)]
 pub(crate) struct Nodes {
     paired: Mutex<BTreeMap<String, Arc<Node>>>,
     environments: Mutex<Environments>,
 }
 
 impl Nodes {
-    pub fn new() -> Self {
-        Self { paired: Mutex::default(), environments: Mutex::default() }
-    }
-
     fn all(&self) -> Vec<Arc<Node>> {
         self.paired.lock().values().cloned().collect()
     }
@@ -103,9 +100,4 @@ impl Gateway {
         };
         join_all(self.nodes.all().into_iter().map(leave)).await.concat()
     }
-}
-
-/// A number that no other process picks.
-pub(crate) fn random() -> u64 {
-    getrandom::u64().unwrap_or_else(|_| meanwhile_engine::hosting::now_ms() ^ (u64::from(std::process::id()) << 42))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use meanwhile_engine::Refusal;
-use meanwhile_engine::hosting::{Caller, label};
+use meanwhile_engine::hosting::{Caller, is_program, label};
 use serde::{Deserialize, Serialize};
 
 const MAX_NAME_BYTES: usize = 63;
@@ -101,7 +101,7 @@ impl Pairing {
         let variable = |name: &str| Some(caller.var(name)?.to_string_lossy().into_owned());
         let ssh_auth_sock = variable("SSH_AUTH_SOCK");
         let env = TRANSPORT_VARIABLES.into_iter().filter_map(|name| Some((name.into(), variable(name)?))).collect();
-        Ok(Self { id: format!("{:012x}", super::random() >> 16), node, program, directory, ssh_auth_sock, env })
+        Ok(Self { id: format!("{:012x}", fastrand::u64(..1 << 48)), node, program, directory, ssh_auth_sock, env })
     }
 }
 
@@ -123,7 +123,7 @@ fn find(name: &str, caller: &Caller, directory: &Path) -> Option<PathBuf> {
     } else {
         caller.var("PATH").iter().flat_map(std::env::split_paths).collect()
     };
-    folders.into_iter().map(|folder| directory.join(folder).join(name)).find(|path| path.is_file())
+    folders.into_iter().map(|folder| directory.join(folder).join(name)).find(|path| is_program(path))
 }
 
 #[cfg(test)]

@@ -16,6 +16,7 @@ use super::NO_NODES;
 use super::connection::Node;
 use crate::client::Client;
 use crate::gateway::{Gateway, Stage};
+use crate::suspension::LEAVING;
 use crate::turns::Turn;
 use crate::worker::{Lease, Worker};
 
@@ -169,7 +170,7 @@ impl Gateway {
             let candidates = self.candidates(&client.agent, named, configured)?;
             reach_any(&candidates).await?;
             if *self.stage.borrow() != Stage::Serving {
-                return Err(Refusal::new("Nothing ran: the gateway is stopping or restarting. Try again in a moment."));
+                return Err(Refusal::new(LEAVING));
             }
             let is_open = |node: &&Arc<Node>| node.is_connected() && !node.bars(&client.agent);
             let mut connected: Vec<_> = candidates.iter().filter(is_open).collect();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use meanwhile_engine::hosting::Form;
-use meanwhile_engine::{Action, Details, Input, ProcessRequest, Refusal, Reply};
+use meanwhile_engine::{Action, Input, ProcessRequest, Refusal, Reply};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -44,7 +44,7 @@ enum Ask {
 
 pub(super) async fn answer(gateway: &Arc<Gateway>, client: &Client, ask: Value) -> Result<Value, Refusal> {
     let request = match serde_json::from_value(ask).map_err(unknown)? {
-        Ask::Sessions => return Ok(json!({"sessions": sessions(gateway, client).await})),
+        Ask::Sessions => return Ok(json!({"sessions": gateway.sessions(client).await})),
         Ask::Tasks => return Ok(reported(&gateway.report_tasks(client, MAX_ROWS).await?).clone()),
         Ask::Nodes => return Ok(reported(&gateway.list_nodes()).clone()),
         Ask::Jobs => {
@@ -81,18 +81,4 @@ fn details(reply: Reply) -> Result<Value, Refusal> {
         Some(error) => Err(Refusal::new(error)),
         None => Ok(json!(reply.details)),
     }
-}
-
-/// Unlike `list`, this does not count as telling an agent that its session has ended.
-async fn sessions(gateway: &Gateway, client: &Client) -> Vec<Details> {
-    let ids: Vec<String> = {
-        let directory = gateway.directory.lock();
-        directory.visible_to(client).iter().filter(|entry| entry.is_listed()).map(|entry| entry.id().into()).collect()
-    };
-    let mut sessions = gateway.summaries(&ids).await;
-    let directory = gateway.directory.lock();
-    for session in &mut sessions {
-        session.agent = session.session_id.as_deref().and_then(|id| directory.get(id)).map(|entry| entry.owner.clone());
-    }
-    sessions
 }

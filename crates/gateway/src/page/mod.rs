@@ -58,9 +58,6 @@ impl Gateway {
         access: Option<Access>,
         port: Option<u16>,
     ) -> Result<Reply, Refusal> {
-        if !client.is_admin {
-            return Err(Refusal::new("An agent's token may not open the page. Use an admin's."));
-        }
         let address = self.page_address(port.filter(|port| *port != 0)).await?;
         let client = Client { connection: None, caller: Arc::default(), ..client.clone() };
         let code = self.page.passes.issue(Holder { client, access }, Instant::now())?;

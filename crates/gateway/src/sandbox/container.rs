@@ -22,7 +22,7 @@ const EXIT_PATIENCE: Duration = Duration::from_secs(2);
 const REMOVE_PATIENCE: Duration = Duration::from_secs(20);
 
 pub(super) fn open(plan: Plan) -> Result<Channel, String> {
-    let name = format!("{}{:016x}", plan.config.docker.container_prefix, crate::node::random());
+    let name = format!("{}{:016x}", plan.config.docker.container_prefix, fastrand::u64(..));
     let mut command = runtime(&plan);
     command.args(arguments(&plan, &name)?).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().map_err(|error| format!("{}: {error}", plan.program.display()))?;

@@ -4,7 +4,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use meanwhile_engine::Refusal;
-use meanwhile_engine::hosting::Caller;
+use meanwhile_engine::hosting::{Caller, is_program};
 use sha2::{Digest, Sha256};
 
 use super::Plan;
@@ -88,7 +88,7 @@ impl<'a> Workspace<'a> {
         let program = folders
             .iter()
             .map(|folder| folder.join(name))
-            .find(|program| program.is_file() && is_safe(program))
+            .find(|program| is_program(program) && is_safe(program))
             .ok_or_else(|| {
                 Refusal::new(format!(
                     "The sandbox needs `{name}`, which is not in PATH outside the workspace, so nothing ran. \

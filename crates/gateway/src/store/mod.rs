@@ -11,6 +11,7 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use meanwhile_engine::Refusal;
 use meanwhile_engine::hosting::now_ms;
@@ -19,6 +20,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row};
 use serde_json::{Map, Value};
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
 
 pub(crate) use self::format::inspect;
 
@@ -27,6 +29,9 @@ const INSPECTED_AT_START_BYTES: u64 = 1 << 20;
 
 /// Room for every session to start and end at once. Beyond it the disk has stalled, and memory must not fill.
 const MAX_QUEUED: usize = 16_384;
+
+/// Far longer than a working disk takes, and short enough for a call to beat its client's timeout.
+const BRIEFLY: Duration = Duration::from_secs(5);
 
 /// It is given the database, or why that cannot be opened.
 type Work = Box<dyn FnOnce(Result<&mut Connection, Refusal>) + Send>;
@@ -101,6 +106,16 @@ impl Store {
         query: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, Refusal> {
         if self.exists() { self.run_unsynced(query).await } else { Ok(T::default()) }
+    }
+
+    /// As `read`, for a call that has its answer without the disk, and must give it even if that has stalled.
+    pub async fn read_briefly<T: Default + Send + 'static>(
+        &self,
+        query: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let stalled =
+            || Refusal::new(format!("{} has not answered in {BRIEFLY:?}. Check its disk.", self.path.display()));
+        timeout(BRIEFLY, self.read(query)).await.map_err(|_| stalled())?
     }
 
     /// Queues a write that nobody waits for. A failure is logged.

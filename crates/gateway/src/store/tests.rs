@@ -91,3 +91,14 @@ fn migrations_apply_together_or_not_at_all() {
     format::migrate(&mut db, &["CREATE TABLE a (x)", "CREATE TABLE b (x)"]).unwrap();
     assert_eq!(texts(&mut db, tables).unwrap(), ["a", "b"]);
 }
+
+#[tokio::test]
+async fn a_brief_read_gives_up_on_a_stalled_disk() {
+    let (_folder, path) = fixture("");
+    let (store, (_release, stall)) = (Store::new(path), std::sync::mpsc::channel::<()>());
+    store.post(move |_| {
+        let _ = stall.recv();
+        Ok(())
+    });
+    assert!(store.read_briefly(|_| Ok(())).await.unwrap_err().to_string().contains("Check its disk"));
+}

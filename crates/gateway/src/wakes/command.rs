@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use meanwhile_engine::hosting::{Caller, Event};
+use meanwhile_engine::hosting::{Caller, Event, SYSTEM_PATH};
 use meanwhile_proc::{Exit, Io, Keepers, Launch, Ownership, Report, Tree};
 use serde_json::json;
 use tokio::time::timeout;
@@ -16,9 +16,6 @@ use crate::home::SESSION_HOME_VARIABLE;
 
 pub(super) const THREAD_VARIABLE: &str = "MEANWHILE_THREAD_ID";
 
-/// For a gateway that was started with none.
-const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
-
 const KILL_GRACE: Duration = Duration::from_secs(1);
 
 impl Gateway {
@@ -27,7 +24,7 @@ impl Gateway {
         let mut own = self.own.clone();
         own.env.retain(|(name, _)| !name.as_encoded_bytes().starts_with(b"MEANWHILE_"));
         if own.var("PATH").is_none() {
-            own.set_var("PATH", DEFAULT_PATH);
+            own.set_var("PATH", SYSTEM_PATH);
         }
         own.set_var("HOME", meanwhile_proc::user_home().unwrap_or_else(|| "/".into()));
         own.set_var("MEANWHILE_HOME", self.home.path());

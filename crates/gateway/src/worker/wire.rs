@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::AsFd;
 
 use meanwhile_engine::hosting::{Job, Notice, Record};
-use meanwhile_engine::{Action, ProcessRequest, Reply};
+use meanwhile_engine::{ProcessRequest, Reply};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 use tokio::net::unix::pipe;
@@ -66,7 +66,7 @@ impl Request {
 
 /// Whether a call takes the output that it gives.
 pub fn consumes(request: &ProcessRequest) -> bool {
-    !request.onlooker && matches!(request.action, Action::Poll(_) | Action::Wait(_) | Action::Send(_, Some(_)))
+    !request.onlooker && request.action.takes_output()
 }
 
 pub fn frames() -> LengthDelimitedCodec {

@@ -33,7 +33,7 @@ impl Gateway {
         {
             *limit = MAX_CHARS.min(*limit);
         }
-        let wake = job.wake;
+        let (wake, warnings) = (job.wake, job.request.warnings.clone());
         let patience = match wake {
             Wake::Never => FOREGROUND_PATIENCE,
             _ => Duration::from_millis(job.request.yield_ms.unwrap_or(job.settings.background_ms)),
@@ -47,11 +47,16 @@ impl Gateway {
             Answer::Unreachable => {
                 let mut reply = self.amend(&id, |standing| standing.shelf = Shelf::Background);
                 let sent = format!("Sent as session {id}; it runs once. Call process wait to learn how it ends.");
-                reply.notes = vec![sent, UNREACHABLE.into()];
+                (reply.notes, reply.details.warnings) = (vec![sent, UNREACHABLE.into()], warnings);
                 Ok(reply)
             }
             Answer::Gone if self.directory.lock().get(&id).is_some_and(|entry| entry.worker.is_none()) => {
-                let mut reply = self.engine.process(ProcessRequest::new(id, Action::Poll(0))).await;
+                let mut reply = self.engine.process(ProcessRequest::new(&id, Action::Poll(0))).await;
+                reply.details.warnings = warnings;
+                if wake == Wake::Never {
+                    self.engine.process(ProcessRequest::new(id, Action::Remove)).await;
+                    reply.details.session_id = None;
+                }
                 let complaint = worker.ended().await.complaint;
                 reply.notes.extend((!complaint.is_empty()).then(|| format!("Its worker ended: {complaint}")));
                 Ok(reply)

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use meanwhile_engine::hosting::{Shelf, millis};
-use meanwhile_engine::{Action, Cleanup, ProcessRequest, Refusal, Reply, Wait, WokeOn};
+use meanwhile_engine::hosting::{Effect, Shelf, millis};
+use meanwhile_engine::{Action, Cleanup, ProcessRequest, Refusal, Reply, WokeOn};
 use tokio::time::{Instant, timeout_at};
 
 use super::UNREACHABLE;
@@ -30,17 +30,13 @@ impl Gateway {
 
     /// `None` if the session has moved to the gateway's engine meanwhile.
     async fn ask_worker(&self, worker: &Arc<Worker>, mut request: ProcessRequest) -> Result<Option<Reply>, Refusal> {
-        let id = request.session_id.clone();
+        let (id, warnings) = (request.session_id.clone(), request.warnings.clone());
         request.max_chars = request.max_chars.min(MAX_CHARS);
-        let (stops, hides) =
-            (matches!(request.action, Action::Kill | Action::Remove), matches!(request.action, Action::Remove));
+        let (effect, hides) = (request.action.effect(), matches!(request.action, Action::Remove));
+        let (stops, changes_it) = (effect == Effect::Stops, effect == Effect::Changes);
         let waits = matches!(request.action, Action::Wait(_) | Action::Send(_, Some(_)));
-        let changes_it = request.action.changes_session();
-        let patience_ms = match &mut request.action {
-            Action::Poll(timeout_ms) | Action::Wait(Wait { timeout_ms, .. }) => timeout_ms,
-            Action::Send(_, Some(wait)) => &mut wait.timeout_ms,
-            _ => &mut 0,
-        };
+        let mut none = 0;
+        let patience_ms = request.action.patience_ms().unwrap_or(&mut none);
         let deadline = Instant::now() + Duration::from_millis(*patience_ms);
         // Only a stop is queued for a link that is down: nothing else should take effect at some unknown time.
         if !stops && !worker.is_ready_for(&id) {
@@ -69,7 +65,7 @@ impl Gateway {
             // The session's end got through, and the link broke before the answer did.
             Answer::Unreachable if stops && !hides && has_moved() => {
                 let mut look = ProcessRequest::new(id, Action::Poll(0));
-                look.onlooker = true;
+                (look.onlooker, look.warnings) = (true, warnings);
                 let mut reply = self.engine.process(look).await;
                 (reply.body, reply.details.output) = Default::default();
                 Ok(Some(reply))
@@ -85,6 +81,7 @@ impl Gateway {
                     }
                 });
                 reply.notes.push(why().into());
+                reply.details.warnings = warnings;
                 reply.details.unreachable = Some(!worker.is_reachable());
                 reply.details.woke_on = waits.then_some(WokeOn::Timeout);
                 if stops && reply.details.cleanup == Some(Cleanup::Uncertain) {

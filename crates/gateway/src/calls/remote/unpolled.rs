@@ -3,7 +3,6 @@
 use meanwhile_engine::hosting::{NO_NEW_OUTPUT, Pattern, shorten};
 use meanwhile_engine::{Action, Condition, ProcessRequest, Refusal, Reply, Wait, WokeOn};
 
-use crate::directory::Entry;
 use crate::gateway::Gateway;
 use crate::worker::wire::{MAX_CHARS, consumes};
 
@@ -21,11 +20,10 @@ impl Gateway {
         self.changed.notify_waiters();
     }
 
-    /// Asks whichever engine holds the session.
-    pub(crate) async fn ask_holder(&self, request: ProcessRequest) -> Result<Reply, Refusal> {
+    /// Asks about a session that is on a worker, or has output kept from when it was.
+    pub(crate) async fn ask_remote(&self, request: ProcessRequest) -> Result<Reply, Refusal> {
         let id = request.session_id.clone();
-        let may_have_unpolled = |entry: &Entry| entry.worker.is_some() || !entry.unpolled.is_empty();
-        if !consumes(&request) || !self.directory.lock().get(&id).is_some_and(may_have_unpolled) {
+        if !consumes(&request) {
             return self.ask_engine(request).await;
         }
         let mut reply = tokio::select! {
@@ -48,10 +46,7 @@ impl Gateway {
             && reply.details.tail.is_none()
             && let Some(entry) = self.directory.lock().get_mut(&id).filter(|entry| !entry.unpolled.is_empty())
         {
-            let earlier = std::mem::take(&mut entry.unpolled);
-            reply.details.output.get_or_insert_default().insert_str(0, &earlier);
-            reply.body.insert_str(0, &earlier);
-            reply.notes.retain(|note| note != NO_NEW_OUTPUT);
+            lead_with(std::mem::take(&mut entry.unpolled), &mut reply, request.max_chars);
         }
         Ok(reply)
     }
@@ -74,4 +69,22 @@ impl Gateway {
             changed.await;
         }
     }
+}
+
+/// Puts kept output before a result's own, as far as there is room.
+fn lead_with(mut kept: String, reply: &mut Reply, max_chars: usize) {
+    let details = &mut reply.details;
+    let output = details.output.get_or_insert_default();
+    if let Some((cut, _)) = kept.char_indices().nth(max_chars.saturating_sub(output.chars().count())) {
+        let omitted = kept.split_off(cut).chars().count() as u64;
+        if !kept.is_empty() && !kept.ends_with('\n') {
+            kept.push('\n');
+        }
+        kept += &format!("[{omitted} characters omitted, still in the log]\n");
+        details.omitted_chars = Some(details.omitted_chars.unwrap_or_default().saturating_add(omitted));
+        (details.truncated, details.dropped_chars) = (Some(true), details.dropped_chars.or(Some(0)));
+    }
+    output.insert_str(0, &kept);
+    reply.body.insert_str(0, &kept);
+    reply.notes.retain(|note| note != NO_NEW_OUTPUT);
 }

@@ -1,14 +1,8 @@
-//! `screen`, `resize` and `inspect`.
-
-use meanwhile_proc::evidence::Process;
+//! `screen` and `resize`.
 
 use crate::session::{Display, Session, show_screen};
 use crate::tools::{COLS, ROWS};
-use crate::words::{label, span, table};
 use crate::{ProcessRequest, Refusal, Reply};
-
-/// The text of a fork storm's processes would fill a model's context. The details have them all.
-const SHOWN_PROCESSES: usize = 100;
 
 pub(super) async fn screen(session: &Session, request: &ProcessRequest) -> Result<Reply, Refusal> {
     session.freshen().await;
@@ -38,32 +32,6 @@ pub(super) fn resize(session: &Session, cols: Option<u16>, rows: Option<u16>) ->
     let mut reply = Reply::saying(format!("The terminal is now {cols}x{rows}."), session.details(state));
     (reply.details.cols, reply.details.rows) = (Some(cols), Some(rows));
     Ok(reply)
-}
-
-pub(super) async fn inspect(session: &Session) -> Reply {
-    let (processes, ports) = session.look(|tree| (tree.processes(), tree.ports())).await.unwrap_or_default();
-    let mut reply = session.report(&session.lock());
-    let row = |process: &Process| {
-        [
-            process.pid.to_string(),
-            process.parent.to_string(),
-            process.state.clone(),
-            span(process.cpu_ms),
-            format!("{:.1}M", process.rss_bytes as f64 / f64::from(1 << 20)),
-            label(&process.command, 200),
-        ]
-    };
-    let heading = ["PID", "PARENT", "STATE", "CPU", "MEMORY", "COMMAND"].map(String::from);
-    let rows: Vec<_> = [heading].into_iter().chain(processes.iter().take(SHOWN_PROCESSES).map(row)).collect();
-    reply.body = if processes.is_empty() { "No processes.".into() } else { table(&rows) };
-    if processes.len() > SHOWN_PROCESSES {
-        reply.notes.push(format!("And {} more processes.", processes.len() - SHOWN_PROCESSES));
-    }
-    if !ports.is_empty() {
-        reply.notes.push(format!("Listening on {}.", super::poll::named_ports(&ports)));
-    }
-    (reply.details.processes, reply.details.ports) = (Some(processes), Some(ports));
-    reply
 }
 
 fn no_terminal(session: &Session) -> Refusal {
