@@ -2,6 +2,7 @@
 
 pub mod duration;
 mod help;
+pub mod node;
 mod token;
 mod tools;
 
@@ -132,12 +133,12 @@ pub enum Own {
     /// Pair and manage other machines to run commands on
     Node {
         #[command(subcommand)]
-        action: crate::commands::node::NodeCommand,
+        action: node::NodeCommand,
     },
     /// Manage the agents' environments on those machines
     Env {
         #[command(subcommand)]
-        action: crate::commands::node::EnvCommand,
+        action: node::EnvCommand,
     },
     #[command(hide = true)]
     Worker {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use meanwhile_engine::hosting::{Ids, Job, Shelf, Standing};
 use tokio::time::Instant;
 
-use crate::client::Client;
+use crate::access::Client;
 use crate::worker::Worker;
 
 pub(crate) struct Directory {

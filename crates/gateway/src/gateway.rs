@@ -9,6 +9,8 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio_util::task::TaskTracker;
 
+use crate::access::tokens::Tokens;
+use crate::access::turns::Turns;
 use crate::config::ConfigFile;
 use crate::cron::Scheduler;
 use crate::directory::Directory;
@@ -18,11 +20,9 @@ use crate::http::Http;
 use crate::node::Nodes;
 use crate::page::Page;
 use crate::sandbox::Sandboxes;
+use crate::service::suspension::Suspension;
 use crate::store::Store;
-use crate::suspension::Suspension;
 use crate::tasks::Tasks;
-use crate::tokens::Tokens;
-use crate::turns::Turns;
 use crate::wakes::Wakes;
 
 pub(crate) struct Gateway {

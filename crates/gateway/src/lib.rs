@@ -2,40 +2,41 @@
 //!
 //! This crate is internal: it serves the `meanwhile` binary, and may change in any release. Programs embed
 //! `meanwhile-engine`.
+//!
+//! | Part | Modules |
+//! |---|---|
+//! | The process, and the state that all parts share | `service`, `gateway`, `home`, `config` |
+//! | The ways in | `link`, `mcp`, `http`, `page` |
+//! | Who calls, and what they may do | `access` |
+//! | A call, and whose each session is | `calls`, `directory` |
+//! | Engines elsewhere | `worker`, `sandbox`, `node` |
+//! | Telling an agent | `events`, `wakes` |
+//! | What outlasts the gateway | `store`, `tasks`, `cron` |
 
 mod access;
 mod calls;
-mod client;
 mod config;
 mod cron;
 mod directory;
-mod doctor;
 mod events;
 mod gateway;
 mod home;
 mod http;
 pub mod link;
-mod log;
 pub mod mcp;
 pub mod node;
 mod page;
-mod restart;
 mod sandbox;
-mod serve;
-mod socket;
-mod status;
+mod service;
 mod store;
-mod suspension;
 mod tasks;
-mod tokens;
-mod turns;
 mod wakes;
 mod worker;
 
 pub use cron::CRON;
-pub use doctor::{Check, Verdict};
 pub use home::Home;
-pub use serve::{ServeOptions, serve};
+pub use service::doctor::{Check, Verdict};
+pub use service::serve::{ServeOptions, serve};
 pub use worker::serve_worker;
 
 /// The version of this build.

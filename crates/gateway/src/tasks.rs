@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, params};
 use serde_json::{Value, json};
 
-use crate::client::Client;
+use crate::access::Client;
 use crate::cron::book;
 use crate::directory::Entry;
 use crate::gateway::{Gateway, Stage};

@@ -4,7 +4,7 @@ use meanwhile_engine::Refusal;
 use meanwhile_engine::hosting::{EXEC, PROCESS, Tool, label};
 use serde_json::{Map, Value, json};
 
-use super::Policy;
+use crate::access::Policy;
 use crate::cron::CRON;
 
 /// Every tool that the gateway serves.

@@ -6,9 +6,8 @@ use std::sync::atomic::Ordering;
 use meanwhile_engine::hosting::{Job, Shelf};
 use meanwhile_engine::{ExecRequest, Host, Refusal, Reply};
 
-use super::Policy;
 use super::route::route;
-use crate::client::Client;
+use crate::access::{Client, Policy};
 use crate::gateway::Gateway;
 
 impl Gateway {

@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::client::Client;
+use crate::access::Client;
 use crate::gateway::Gateway;
 
 /// Between looks at a command's live output. Most commands end within the first, and need none.

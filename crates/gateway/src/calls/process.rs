@@ -3,7 +3,7 @@
 use meanwhile_engine::hosting::{Shelf, listing, unknown_session};
 use meanwhile_engine::{Action, Details, ProcessRequest, Refusal, Reply};
 
-use crate::client::Client;
+use crate::access::Client;
 use crate::directory::Entry;
 use crate::gateway::Gateway;
 

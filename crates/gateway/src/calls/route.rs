@@ -2,7 +2,7 @@
 
 use meanwhile_engine::{ExecRequest, Host, Refusal};
 
-use super::Policy;
+use crate::access::Policy;
 
 pub(crate) fn route(policy: &Policy, request: &ExecRequest) -> Result<Host, Refusal> {
     // A call that names a node and no host means that node.

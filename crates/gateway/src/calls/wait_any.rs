@@ -6,7 +6,7 @@ use meanwhile_engine::hosting::{Event, EventKind, Shelf, count};
 use meanwhile_engine::{Cleanup, Details, Reading, Reply, WokeOn};
 use tokio::time::{Instant, timeout_at};
 
-use crate::client::Client;
+use crate::access::Client;
 use crate::directory::Entry;
 use crate::gateway::Gateway;
 use crate::store::now;

@@ -11,8 +11,7 @@ use super::book::{self, Outcome};
 use super::job::{Job, Work};
 use super::schedule::iso;
 use super::tool::{self, Edit};
-use crate::calls::Policy;
-use crate::client::Client;
+use crate::access::{Client, Policy};
 use crate::gateway::Gateway;
 use crate::store::now;
 

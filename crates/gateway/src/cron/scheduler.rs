@@ -13,12 +13,11 @@ use tokio_util::task::TaskTracker;
 use super::CRON;
 use super::book::{self, Outcome, Run};
 use super::job::{Command, Job, Work};
-use crate::calls::Policy;
-use crate::client::Client;
+use crate::access::{Client, Policy};
 use crate::gateway::{Gateway, Stage};
 use crate::home::SESSION_HOME_VARIABLE;
+use crate::service::suspension::LEAVING;
 use crate::store::now;
-use crate::suspension::LEAVING;
 use crate::tasks::final_state;
 
 /// The pause after the disk or the timer has failed.

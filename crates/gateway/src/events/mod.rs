@@ -16,7 +16,7 @@ use tokio::sync::broadcast;
 
 use self::announcing::Announcement;
 pub(crate) use self::announcing::Recipient;
-use crate::client::Client;
+use crate::access::Client;
 
 const MAX_QUEUED: usize = 100;
 

@@ -20,7 +20,7 @@ use tokio::sync::broadcast::Receiver;
 use super::Visitor;
 use super::failure::Failure;
 use super::request::{header_text, read_json};
-use crate::client::Client;
+use crate::access::Client;
 use crate::events::{Events, News, event_fields, heartbeat_fields};
 
 struct Subscriber {

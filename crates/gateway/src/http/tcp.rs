@@ -10,7 +10,7 @@ use tokio::net::{TcpListener, TcpStream, lookup_host};
 use super::connection::serve_tcp;
 use crate::config::Config;
 use crate::gateway::Gateway;
-use crate::socket::ACCEPT_RETRY;
+use crate::service::socket::ACCEPT_RETRY;
 
 /// An address that may be listened on.
 pub(crate) struct Address {

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use super::Visitor;
 use super::failure::Failure;
-use crate::tokens::random_hex;
-use crate::turns::Turn;
+use crate::access::tokens::random_hex;
+use crate::access::turns::Turn;
 
 type Id = Result<Path<String>, PathRejection>;
 

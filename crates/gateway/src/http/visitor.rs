@@ -15,11 +15,10 @@ use super::context;
 use super::failure::Failure;
 use super::request::header_text;
 use super::turns::unknown_turn;
-use crate::access::Access;
+use crate::access::tokens::UNKNOWN_TOKEN;
+use crate::access::{Access, Client, check_agent};
 use crate::calls::{catalogue, hidden_tools};
-use crate::client::{Client, check_agent};
 use crate::gateway::Gateway;
-use crate::tokens::UNKNOWN_TOKEN;
 
 /// Beyond so many agents, warnings are given again.
 const MAX_WARNED: usize = 1024;

@@ -3,11 +3,10 @@
 use meanwhile_engine::Refusal;
 
 use super::Hello;
-use crate::access::Access;
-use crate::client::{Client, MAIN, configured_as};
+use crate::access::tokens::UNKNOWN_TOKEN;
+use crate::access::{Access, Client, MAIN, configured_as};
 use crate::gateway::Gateway;
 use crate::home::same_file;
-use crate::tokens::UNKNOWN_TOKEN;
 
 const APART: &str = "Set MEANWHILE_HOME to another folder to get a gateway of your own";
 

@@ -19,8 +19,7 @@ use serde_json::Value;
 pub use self::client::{Answers, Link};
 pub(crate) use self::server::{serve, turn_away};
 pub use self::start::Connector;
-pub(crate) use self::start::{own_binary, release_starter, start_detached};
-pub use crate::tokens::TokenOp;
+pub use crate::access::tokens::TokenOp;
 
 /// Room for a request and its envelope.
 const MAX_LINE_BYTES: usize = crate::MAX_REQUEST_BYTES + (64 << 10);

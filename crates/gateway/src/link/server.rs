@@ -22,12 +22,11 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use super::admit::admit;
 use super::{Answer, Ask, Hello, MAX_LINE_BYTES, MAX_OPEN_ASKS, Op, report};
 use crate::VERSION;
-use crate::access::Access;
+use crate::access::tokens::UNKNOWN_TOKEN;
+use crate::access::{Access, Client, MAIN};
 use crate::calls::{LiveOutput, catalogue, hidden_tools};
-use crate::client::{Client, MAIN};
 use crate::events::{News, dropped, event_fields, heartbeat_fields};
 use crate::gateway::Gateway;
-use crate::tokens::UNKNOWN_TOKEN;
 
 /// Answers held for a client that is slow to read. Beyond them, its own calls wait.
 const MAX_UNWRITTEN: usize = 16;
@@ -165,7 +164,7 @@ async fn last_reply(gateway: Arc<Gateway>, peer: &Peer, op: Op, responder: &Resp
         (Op::Status, _) => gateway.status(&peer.agent, peer.client.as_ref().ok()),
         (Op::Stop, _) => {
             gateway.begin_stopping();
-            let stopped = crate::serve::uncertain_cleanup(&gateway.stopped().await);
+            let stopped = crate::service::serve::uncertain_cleanup(&gateway.stopped().await);
             stopped.map_or_else(Reply::from, |()| report("The gateway has stopped.", json!({"running": false})))
         }
         (_, Err(refusal)) => refusal.clone().into(),

@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
 use meanwhile_engine::Refusal;
@@ -12,6 +12,7 @@ use tokio::time::{sleep, timeout};
 use super::{Hello, Link, Op, reported};
 use crate::VERSION;
 use crate::home::Home;
+use crate::service::daemon::{own_binary, start_detached};
 
 /// Long enough for an earlier gateway to stop its trees and let go of the home.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -127,27 +128,4 @@ impl Connector {
         }
         start_detached(command).await.map_err(|error| Refusal::new(format!("The gateway could not start. {error}")))
     }
-}
-
-/// Starts a daemon, and reads its stderr until it lets go of that. Whatever it wrote there is why it failed.
-pub(crate) async fn start_detached(mut command: Command) -> std::io::Result<()> {
-    meanwhile_proc::detach(&mut command);
-    let mut command = tokio::process::Command::from(command);
-    let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
-    let complaint = child.wait_with_output().await?.stderr;
-    match String::from_utf8_lossy(&complaint).trim().trim_start_matches("meanwhile: ") {
-        "" => Ok(()),
-        complaint => Err(std::io::Error::other(complaint)),
-    }
-}
-
-/// Tells whoever waits in [`start_detached`] that this daemon is ready.
-pub(crate) fn release_starter() -> std::io::Result<()> {
-    Ok(rustix::stdio::dup2_stderr(std::fs::OpenOptions::new().write(true).open("/dev/null")?)?)
-}
-
-/// The path that this program was started from. After an upgrade it leads to the new version.
-pub(crate) fn own_binary() -> std::io::Result<PathBuf> {
-    let path = std::env::current_exe()?;
-    Ok(path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or_else(|| path.clone(), PathBuf::from))
 }

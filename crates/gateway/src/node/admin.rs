@@ -13,7 +13,7 @@ use tokio::time::timeout;
 use super::connection::Node;
 use super::environments::Environment;
 use super::pairing::{NewNode, Pairing, Route};
-use crate::client::{Client, check_agent};
+use crate::access::{Client, check_agent};
 use crate::gateway::Gateway;
 use crate::link::report;
 

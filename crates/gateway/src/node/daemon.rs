@@ -87,8 +87,8 @@ pub async fn serve_daemon(options: DaemonOptions) -> io::Result<()> {
         is_in_doubt: AtomicBool::new(false),
         leave: CancellationToken::new(),
     });
-    let told_to_stop = crate::serve::stop_signal()?;
-    crate::link::release_starter()?;
+    let told_to_stop = crate::service::daemon::stop_signal()?;
+    crate::service::daemon::release_starter()?;
     let mut connection = None;
     tokio::select! {
         () = daemon.accept(&listener, &mut connection) => {}
@@ -117,7 +117,7 @@ impl Daemon {
     async fn accept(self: &Arc<Self>, listener: &UnixListener, current: &mut Option<AbortOnDropHandle<io::Error>>) {
         loop {
             let Ok((mut stream, _)) = listener.accept().await else {
-                sleep(crate::socket::ACCEPT_RETRY).await;
+                sleep(crate::service::socket::ACCEPT_RETRY).await;
                 continue;
             };
             // These eight bytes are the same in every version, so that a newer gateway can end an older daemon.
@@ -176,7 +176,7 @@ impl Daemon {
     }
 
     async fn run_worker(&self, number: u64, chunks: mpsc::Receiver<Vec<u8>>) -> Result<Ending, String> {
-        let program = crate::link::own_binary().map_err(|error| error.to_string())?;
+        let program = crate::service::daemon::own_binary().map_err(|error| error.to_string())?;
         let Channel { reader, writer, close } =
             spawn_kept(&self.keepers, &[program.into(), "worker".into()], self.caller.clone()).await?;
         let input_ended = async {

@@ -41,11 +41,11 @@ async fn reach_daemon(options: &DaemonOptions) -> io::Result<BufReader<UnixStrea
             }
         }
         sleep(std::mem::replace(&mut pause, RETRY)).await;
-        let mut command = Command::new(crate::link::own_binary()?);
+        let mut command = Command::new(crate::service::daemon::own_binary()?);
         command
             .args(["node", "daemon"])
             .arg(&options.folder)
             .args([options.run, options.orphan_grace_ms].map(|n| n.to_string()));
-        crate::link::start_detached(command).await?;
+        crate::service::daemon::start_detached(command).await?;
     }
 }

@@ -14,10 +14,10 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::NO_NODES;
 use super::connection::Node;
-use crate::client::Client;
+use crate::access::Client;
+use crate::access::turns::Turn;
 use crate::gateway::{Gateway, Stage};
-use crate::suspension::LEAVING;
-use crate::turns::Turn;
+use crate::service::suspension::LEAVING;
 use crate::worker::{Lease, Worker};
 
 const SPARE_PATIENCE: Duration = Duration::from_millis(500);

@@ -114,7 +114,7 @@ impl Shell {
             return Err(format!("it is {}, where this machine's meanwhile does not run. {by_hand}", label(system, 60)));
         }
         let copy = async {
-            let program = tokio::fs::File::open(crate::link::own_binary().ok()?).await.ok()?;
+            let program = tokio::fs::File::open(crate::service::daemon::own_binary().ok()?).await.ok()?;
             tokio::io::copy_buf(&mut BufReader::with_capacity(COPY_BUFFER_BYTES, program), &mut stdin).await.ok()?;
             drop(stdin);
             read_marked(&mut stdout).await
@@ -194,7 +194,11 @@ rm -f "$draft"; exit
 /// Tells two builds of one version apart.
 fn build_id() -> u32 {
     let mut hasher = DefaultHasher::new();
-    crate::link::own_binary().and_then(std::fs::metadata).map(|file| (file.len(), file.mtime())).ok().hash(&mut hasher);
+    crate::service::daemon::own_binary()
+        .and_then(std::fs::metadata)
+        .map(|file| (file.len(), file.mtime()))
+        .ok()
+        .hash(&mut hasher);
     hasher.finish() as u32
 }
 

@@ -7,7 +7,7 @@ use meanwhile_engine::{Action, Input, ProcessRequest, Refusal, Reply};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::client::Client;
+use crate::access::Client;
 use crate::gateway::Gateway;
 use crate::link::reported;
 

@@ -19,8 +19,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use self::passes::{CODE_LIFE, Holder, Passes};
-use crate::access::Access;
-use crate::client::Client;
+use crate::access::{Access, Client};
 use crate::gateway::Gateway;
 use crate::http::{Address, Failure, header_text, read_json};
 use crate::link::report;

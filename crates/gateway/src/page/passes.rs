@@ -7,9 +7,8 @@ use meanwhile_engine::Refusal;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::access::Access;
-use crate::client::Client;
-use crate::tokens::{Hash, hash, random_hex};
+use crate::access::tokens::{Hash, hash, random_hex};
+use crate::access::{Access, Client};
 
 /// Enough to set up a tunnel and paste the link.
 pub(super) const CODE_LIFE: Duration = Duration::from_secs(5 * 60);

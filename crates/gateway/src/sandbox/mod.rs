@@ -21,8 +21,7 @@ use tokio::time::Instant;
 
 pub(crate) use self::program::settle_in;
 use self::workspace::Workspace;
-use crate::calls::Policy;
-use crate::client::{Client, configured_as};
+use crate::access::{Client, Policy, configured_as};
 use crate::config::{Backend, Sandbox, Scope};
 use crate::gateway::Gateway;
 use crate::worker::wire::Request;

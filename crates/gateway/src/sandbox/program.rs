@@ -14,8 +14,8 @@ type Mount = (PathBuf, PathBuf);
 /// This program and what it is linked to, and the words that run it in a sandbox.
 /// An image may have another libc, or none.
 pub(super) fn own_files() -> Result<(Vec<Mount>, Vec<OsString>), String> {
-    let program =
-        crate::link::own_binary().map_err(|error| format!("meanwhile's own binary was not found: {error}"))?;
+    let program = crate::service::daemon::own_binary()
+        .map_err(|error| format!("meanwhile's own binary was not found: {error}"))?;
     let mut files = vec![(program, PathBuf::from(PROGRAM))];
     let linked = meanwhile_proc::linked_files();
     let words = own_words(linked.is_some());

@@ -150,7 +150,7 @@ fn check_exposure(gateway: &Gateway, caller: &Caller, folder: &Path, writable: b
     if writable && leads_through(gateway.config.path()) {
         return Err("meanwhile's configuration, and is writable");
     }
-    if writable && crate::link::own_binary().is_ok_and(|binary| leads_through(&binary)) {
+    if writable && crate::service::daemon::own_binary().is_ok_and(|binary| leads_through(&binary)) {
         return Err("meanwhile's binary, and is writable");
     }
     Ok(())

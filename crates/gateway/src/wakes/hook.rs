@@ -11,7 +11,7 @@ use serde_json::json;
 use tokio::sync::Notify;
 
 use super::message;
-use crate::client::Client;
+use crate::access::Client;
 use crate::directory::Entry;
 use crate::events::{HEARTBEAT_WINDOW, Recipient};
 use crate::gateway::Gateway;

@@ -19,8 +19,7 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use self::hook::Hooks;
-use crate::calls::Policy;
-use crate::client::{Client, configured_as};
+use crate::access::{Client, Policy, configured_as};
 use crate::events::{News, Recipient};
 use crate::gateway::Gateway;
 

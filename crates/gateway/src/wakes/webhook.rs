@@ -11,7 +11,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 
 use super::TRY_TIMEOUT;
 use crate::VERSION;
-use crate::client::MAIN;
+use crate::access::MAIN;
 use crate::config::Webhook;
 
 pub(super) async fn post(webhook: Webhook, agent: &str, text: String) -> Result<(), String> {

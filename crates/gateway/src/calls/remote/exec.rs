@@ -7,7 +7,7 @@ use meanwhile_engine::{Action, ProcessRequest, Refusal, Reply};
 use tokio::time::Instant;
 
 use super::UNREACHABLE;
-use crate::client::Client;
+use crate::access::Client;
 use crate::gateway::Gateway;
 use crate::worker::wire::{MAX_CHARS, Request};
 use crate::worker::{Answer, Lease};

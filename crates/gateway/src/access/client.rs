@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use meanwhile_engine::Refusal;
 use meanwhile_engine::hosting::Caller;
 
-use crate::turns::Turn;
+use crate::access::turns::Turn;
 
 /// The agent of a caller that names none.
 pub(crate) const MAIN: &str = "main";

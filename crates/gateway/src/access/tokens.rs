@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
-use crate::client::check_agent;
+use crate::access::check_agent;
 use crate::gateway::Gateway;
 use crate::link::report;
 use crate::store::now;

@@ -8,14 +8,15 @@ use futures_util::FutureExt;
 use meanwhile_engine::Refusal;
 use meanwhile_engine::hosting::Caller;
 use meanwhile_proc::Bequest;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::client::MAIN;
+use super::daemon::{release_starter, stop_signal};
+use super::{log, socket};
+use crate::access::MAIN;
 use crate::config::ConfigFile;
 use crate::gateway::{Gateway, Stage};
 use crate::home::Home;
-use crate::{VERSION, http, socket};
+use crate::{VERSION, http};
 
 /// How long clients get to take their last answers.
 const FAREWELL: Duration = Duration::from_secs(1);
@@ -57,7 +58,7 @@ pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
     let own = Caller::current();
     meanwhile_proc::raise_descriptor_limit();
     // A client that starts a gateway takes anything on its stderr for the reason that it failed.
-    crate::log::start(&home.log(), !on_demand).map_err(unusable)?;
+    log::start(&home.log(), !on_demand).map_err(unusable)?;
     let gateway = Gateway::new(home, config, own, on_demand);
     gateway.store.check().await?;
     earlier_events.iter().for_each(|packed| gateway.events.unpack(packed));
@@ -75,7 +76,7 @@ pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
     tokio::spawn(gateway.clone().push_wakes());
     let listener = gateway.home.listen().map_err(unusable)?;
     if on_demand {
-        crate::link::release_starter().map_err(unusable)?;
+        release_starter().map_err(unusable)?;
     }
     tracing::info!("meanwhile {VERSION} is serving {place}");
     policy.loaded.config.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
@@ -122,21 +123,6 @@ pub(crate) fn uncertain_cleanup(sessions: &[String]) -> Result<(), Refusal> {
     Err(Refusal::new(format!(
         "The gateway stopped, but cleanup is uncertain for {sessions}. Look for their processes."
     )))
-}
-
-pub(crate) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    let (mut term, mut int) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let mut hangup = signal(SignalKind::hangup())?;
-    Ok(async move {
-        loop {
-            tokio::select! {
-                _ = term.recv() => return,
-                _ = int.recv() => return,
-                // It comes from a closed terminal or a wish to reload, and neither should end every session.
-                _ = hangup.recv() => tracing::info!("SIGHUP changes nothing: the configuration is read at each call"),
-            }
-        }
-    })
 }
 
 /// Ends once there has been no client, session or job for this long.

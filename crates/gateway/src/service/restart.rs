@@ -14,10 +14,11 @@ use meanwhile_proc::Bequest;
 use serde_json::json;
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::daemon::own_binary;
 use crate::gateway::{Gateway, Stage};
 use crate::http::Address;
-use crate::link::{own_binary, report};
-use crate::suspension::listing;
+use crate::link::report;
+use crate::service::suspension::listing;
 
 /// A trial start only reads the configuration and `state.db`.
 const TRIAL_TIMEOUT: Duration = Duration::from_secs(10);

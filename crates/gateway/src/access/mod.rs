@@ -1,17 +1,22 @@
 //! What a caller may act as, by any transport. An agent's token is that agent and no other; a local caller and an admin
 //! token are whichever agent they name, or else the overseer.
 
+mod client;
+mod policy;
+pub mod tokens;
+pub mod turns;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use meanwhile_engine::Refusal;
 use meanwhile_engine::hosting::{Caller, label};
 
-use crate::calls::Policy;
-use crate::client::{Client, MAIN};
+pub(crate) use self::client::{Client, MAIN, check_agent, configured_as};
+pub(crate) use self::policy::Policy;
+use self::tokens::Token;
 use crate::gateway::Gateway;
 use crate::home::SESSION_HOME_VARIABLE;
-use crate::tokens::Token;
 
 #[derive(Clone)]
 pub(crate) struct Access {

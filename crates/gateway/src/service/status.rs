@@ -5,8 +5,8 @@ use meanwhile_engine::hosting::{Shelf, label, table};
 use serde_json::json;
 
 use crate::VERSION;
+use crate::access::Client;
 use crate::calls::hidden_tools;
-use crate::client::Client;
 use crate::gateway::Gateway;
 use crate::link::report;
 

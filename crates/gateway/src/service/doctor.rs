@@ -9,8 +9,8 @@ use meanwhile_engine::{
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::calls::{Policy, hidden_tools};
-use crate::client::{Client, MAIN};
+use crate::access::{Client, MAIN, Policy};
+use crate::calls::hidden_tools;
 use crate::gateway::Gateway;
 use crate::link::report;
 
