@@ -4,7 +4,7 @@ use std::{env, fs};
 
 use serde_json::json;
 
-use crate::support::{BINARY, Gateway, Home, Mcp, Program, assert_mentions};
+use crate::support::{BINARY, Gateway, Home, Mcp, Program, assert_mentions, kernel};
 
 fn client_with(home: &Home, env: &[(&str, &str)]) -> Mcp {
     Mcp::connect(home.command(&["mcp"]).envs(env.iter().copied()))
@@ -115,6 +115,37 @@ fn a_client_in_another_namespace_is_refused() {
         assert!(!gateway.work.has("mark"));
         confined(&["status"]).exits(0);
         confined(&["stop"]).exits(0);
+    }
+}
+
+#[test]
+#[ignore = "needs unshare, /dev/fuse and root"]
+fn a_directory_that_hangs_holds_up_only_its_own_call_as_root() {
+    let home = Home::new();
+    let client = Mcp::connect(home.program("unshare").args(["--mount", BINARY, "mcp"]));
+    // Nothing answers for this file system, so all that touches it waits until the holder ends.
+    let mount =
+        "mkdir dead && exec 9<>/dev/fuse && mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0 x dead";
+    let holder =
+        json!({"command": format!("{mount} && echo mounted && cat"), "background": true, "pattern": "mounted"});
+    let holder = client.exec(holder).has(json!({"wokeOn": "pattern"})).id();
+
+    let hung = client.begin("exec", json!({"command": "true", "workdir": "dead/inner"}));
+    client.run("echo beside").printed("beside\n");
+    hung.reply().refused(&["gave up", "mount", "dead/inner"]);
+    client.act("kill", &holder).has(json!({"cleanup": "confirmed"}));
+}
+
+#[test]
+fn the_directory_is_given_by_its_real_path_and_is_not_held_afterwards() {
+    let gateway = Gateway::start();
+    let real = gateway.work.subfolder("real");
+    std::os::unix::fs::symlink("real", gateway.work.path().join("link")).unwrap();
+    gateway.mcp("a").exec(json!({"command": "true", "workdir": "link/../link"})).has(json!({"cwd": real.path()}));
+    let family = kernel::descendants(gateway.server.pid());
+    assert!(family.iter().any(|process| process.name == "mw-keeper"));
+    for process in family {
+        assert_ne!(fs::read_link(format!("/proc/{}/cwd", process.pid)).ok().as_deref(), Some(real.path()));
     }
 }
 

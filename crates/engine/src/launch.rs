@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -58,6 +59,7 @@ pub fn is_program(path: &Path) -> bool {
     path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }
 
+/// It is left to the keeper to find whether the folder is there, because looking can hang.
 fn workdir(asked: Option<&str>, caller: &Caller) -> Result<PathBuf, Refusal> {
     let asked = asked.map(|path| caller.expand(Path::new(path)));
     let folder = match (asked, caller.cwd.as_deref().map(Path::new)) {
@@ -66,13 +68,16 @@ fn workdir(asked: Option<&str>, caller: &Caller) -> Result<PathBuf, Refusal> {
         (None, Some(cwd)) => cwd.to_owned(),
         (_, None) => return Err(Refusal::new("The caller's directory no longer exists. Give an absolute `workdir`.")),
     };
-    let problem = match folder.canonicalize() {
-        Ok(real) if real.is_dir() => return Ok(real),
-        Ok(_) => "is not a directory".into(),
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => "does not exist".into(),
-        Err(error) => format!("cannot be entered ({error})"),
+    std::path::absolute(&folder).map_err(|cause| bad_workdir(&folder, &cause))
+}
+
+pub(crate) fn bad_workdir(folder: &Path, cause: &io::Error) -> Refusal {
+    let problem = match cause.kind() {
+        io::ErrorKind::NotFound => "does not exist".into(),
+        io::ErrorKind::NotADirectory => "is not a directory".into(),
+        _ => format!("cannot be entered ({cause})"),
     };
-    Err(Refusal::new(format!("The directory {folder:?} {problem}, so nothing ran. Give another `workdir`.")))
+    Refusal::new(format!("The directory {folder:?} {problem}, so nothing ran. Give another `workdir`."))
 }
 
 fn environment(job: &Job, caller: &Caller, on_terminal: bool) -> Vec<(OsString, OsString)> {

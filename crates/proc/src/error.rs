@@ -4,6 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use crate::Launch;
+use crate::keepers::START_LIMIT;
 use crate::launch::COMMAND_LIMIT;
 use crate::wire::{Failure, Step};
 
@@ -54,6 +55,9 @@ pub enum SpawnError {
         /// What the system said.
         cause: io::Error,
     },
+    /// It took too long to start in this directory. If it was just starting, it is stopped.
+    #[error("gave up after {START_LIMIT:?}; check that the disk or mount of {} answers", .0.display())]
+    Stalled(PathBuf),
     /// The helper process does not start, or does not stay.
     #[error("cannot start the helper process: {0}; check that /proc is mounted and that this program may run itself")]
     Helper(io::Error),

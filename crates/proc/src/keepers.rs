@@ -2,15 +2,19 @@
 //!
 //! A launch is tried again only when it is certain that the command did not start, so nothing runs twice.
 
+use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
 use std::process::Stdio;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::io::Interest;
 use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
+use tokio::time::timeout;
 
 use crate::link::Link;
 use crate::members::Members;
@@ -23,6 +27,9 @@ const IDLE_LIMIT: usize = 2;
 
 /// Every idle keeper may have been killed, and the helper too. A failure after those is not chance.
 const ATTEMPTS: usize = IDLE_LIMIT + 2;
+
+/// A start takes a millisecond or so. This leaves time for a disk to spin up, or for an automatic mount.
+pub(crate) const START_LIMIT: Duration = Duration::from_secs(15);
 
 /// Starts commands, each under a keeper. Trees that are running outlive it.
 #[derive(Debug)]
@@ -67,7 +74,8 @@ impl Keepers {
         let Streams { outputs, input, far_ends } = Streams::open(launch.io)?;
         let descriptors: Vec<_> = far_ends.iter().chain(&script).map(AsFd::as_fd).collect();
         for _ in 0..ATTEMPTS {
-            if let Some((pid, tree)) = self.attempt(&launch, &frame, &descriptors).await? {
+            let attempt = timeout(START_LIMIT, self.attempt(&launch, &frame, &descriptors));
+            if let Some((pid, tree)) = attempt.await.map_err(|_| SpawnError::Stalled(launch.cwd.clone()))?? {
                 return Ok(Spawned { pid: pid.unsigned_abs(), tree, outputs, input });
             }
         }
@@ -100,9 +108,10 @@ impl Keepers {
         loop {
             match link.next().await {
                 Some(Event::Ready) => {}
-                Some(Event::Started { keeper, shell }) => {
+                Some(Event::Started { keeper, shell, cwd }) => {
                     let members = Members::of(self.ownership, keeper, shell);
-                    let tree = Tree::new(link, Some(members), Arc::downgrade(&helper));
+                    let cwd = OsString::from_vec(cwd.into_bytes()).into();
+                    let tree = Tree::new(link, Some(members), Some(cwd), Arc::downgrade(&helper));
                     helper.fork_ahead().await;
                     return Ok(Some((shell, tree)));
                 }

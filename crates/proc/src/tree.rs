@@ -1,6 +1,7 @@
 //! The owner's handle on one command's processes. It turns a keeper's events into reports, in a fixed order.
 
 use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
@@ -45,6 +46,7 @@ pub struct Tree {
     /// Whether `Exited` or `Lost` has been queued.
     shell_ended: bool,
     view: TreeView,
+    cwd: Option<PathBuf>,
     /// Takes the keeper back afterwards. It is empty if the keeper is not fit for another command.
     pool: Weak<Helper>,
 }
@@ -58,16 +60,21 @@ enum State {
 }
 
 impl Tree {
-    pub(crate) fn new(link: Link, members: Option<Members>, pool: Weak<Helper>) -> Self {
+    pub(crate) fn new(link: Link, members: Option<Members>, cwd: Option<PathBuf>, pool: Weak<Helper>) -> Self {
         let view = TreeView(Arc::new(View { members, valid: AtomicBool::new(true), last_activity: Mutex::default() }));
-        Self { state: State::Live(link), reports: VecDeque::new(), shell_ended: false, view, pool }
+        Self { state: State::Live(link), reports: VecDeque::new(), shell_ended: false, view, cwd, pool }
     }
 
     /// A tree that the helper has already taken over.
     pub(crate) fn lost(link: Link) -> Self {
-        let mut tree = Self::new(link, None, Weak::new());
+        let mut tree = Self::new(link, None, None, Weak::new());
         tree.lose_keeper();
         tree
+    }
+
+    /// The real path of the directory in which the shell started, unless the keeper was killed before it could say.
+    pub fn cwd(&self) -> Option<&Path> {
+        self.cwd.as_deref()
     }
 
     /// The next report. It never resolves once there can be no more. Cancel-safe.

@@ -64,6 +64,7 @@ pub enum Event {
     Started {
         keeper: i32,
         shell: i32,
+        cwd: CString,
     },
     Failed(Failure),
     Exited {

@@ -97,9 +97,10 @@ async fn spawn(engine: &Engine, job: &mut Job, caller: &Caller) -> Result<(Spawn
             None => Io::Pipes { keep_stdin: job.request.keep_stdin.unwrap_or(job.request.background) },
         };
         let launch = launch::prepare(job, caller, io)?;
-        let cwd = Some(launch.cwd.to_string_lossy().into_owned());
+        let asked_cwd = launch.cwd.clone();
         match engine.keepers(job.settings.ownership).spawn(launch).await {
             Ok(spawned) => {
+                let cwd = Some(spawned.tree.cwd().unwrap_or(&asked_cwd).to_string_lossy().into_owned());
                 let facts = Facts { cwd, pid: Some(spawned.pid), ..job.facts() };
                 return Ok((spawned, facts));
             }
@@ -114,6 +115,7 @@ async fn spawn(engine: &Engine, job: &mut Job, caller: &Caller) -> Result<(Spawn
                     .warnings
                     .push(format!("no pty could be had ({cause}), so it runs on pipes, with keepStdin"));
             }
+            Err(SpawnError::Cwd { path, cause }) => return Err(launch::bad_workdir(&path, &cause)),
             Err(error) => return Err(Refusal::new(format!("The command could not be started: {error}"))),
         }
     }

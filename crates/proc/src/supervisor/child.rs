@@ -1,22 +1,23 @@
 //! Starts the shell, in a state that owes nothing to whoever started us.
 
 use std::convert::Infallible;
-use std::ffi::{CString, c_char};
+use std::ffi::{CStr, CString, c_char};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::time::Duration;
 use std::{io, ptr};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::process::{Pid, WaitOptions};
 
-use super::own_pid;
 use super::record::Record;
+use super::{own_pid, sleep};
 use crate::own_process::set_descriptor_limit;
 use crate::platform;
 use crate::wire::{Failure, Plan, Stdio, Step};
 
-/// Starts the shell and returns its id. After a failure no process is left.
-pub fn start(plan: &Plan, received: &[OwnedFd], record: &Record) -> Result<i32, Failure> {
+/// Starts the shell, and returns its id and its directory's real path. After a failure no process is left.
+pub fn start(plan: &Plan, received: &[OwnedFd], record: &Record) -> Result<(i32, CString), Failure> {
     let null;
     let mut descriptors: Vec<_> = received.iter().map(AsFd::as_fd).collect();
     match (plan.stdio, descriptors.first().copied()) {
@@ -36,6 +37,7 @@ pub fn start(plan: &Plan, received: &[OwnedFd], record: &Record) -> Result<i32, 
     if descriptors.len() != 3 + usize::from(plan.has_script) {
         return Err(Step::Prepare.failed(Errno::MFILE));
     }
+    let cwd = enter(&plan.cwd).map_err(|error| Step::Directory.failed(error))?;
     let child = Child { plan, descriptors, arguments: pointers(&plan.arguments), env: pointers(&plan.env), record };
     record.prepare(plan);
     let become_shell = || {
@@ -44,10 +46,20 @@ pub fn start(plan: &Plan, received: &[OwnedFd], record: &Record) -> Result<i32, 
     };
     // SAFETY: a keeper has one thread and blocks all signals, and the closure neither allocates nor panics.
     let shell = unsafe { platform::spawn(&become_shell) }.map_err(|error| Step::Prepare.failed(error))?;
-    let Some(failure) = record.failure() else { return Ok(shell) };
+    let Some(failure) = record.failure() else { return Ok((shell, cwd)) };
     let _ = rustix::process::waitpid(Pid::from_raw(shell), WaitOptions::empty());
     record.clear();
     Err(failure)
+}
+
+/// The keeper is the first to touch the directory, so a mount that hangs holds up this command alone.
+fn enter(folder: &CStr) -> Result<CString, Errno> {
+    rustix::process::chdir(folder)?;
+    // An owner says nothing before the command has started, so this is end of file: it has given up meanwhile.
+    if sleep(true, Some(Duration::ZERO)) {
+        return Err(Errno::CANCELED);
+    }
+    rustix::process::getcwd(Vec::new())
 }
 
 fn pointers(strings: &[CString]) -> Vec<*const c_char> {
@@ -71,7 +83,6 @@ impl Child<'_> {
             rustix::termios::tcsetpgrp(rustix::stdio::stdin(), rustix::process::getpid())
                 .map_err(|error| Step::Terminal.failed(error))?;
         }
-        rustix::process::chdir(self.plan.cwd.as_c_str()).map_err(|error| Step::Directory.failed(error))?;
         platform::set_signal_mask(&platform::no_signals());
         // SAFETY: both lists end in a null pointer, and the rest point into `plan`, which outlives the call.
         unsafe { libc::execve(*self.arguments.as_ptr(), self.arguments.as_ptr(), self.env.as_ptr()) };

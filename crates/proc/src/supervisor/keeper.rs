@@ -54,12 +54,14 @@ impl Keeper<'_> {
     /// Sees one command through to the end of its tree, and says whether we can take another.
     fn run_command(&self, plan: Plan, descriptors: Vec<OwnedFd>, oom_score: &OomScore) -> bool {
         let started = oom_score.raised_during(|| child::start(&plan, &descriptors, self.record));
+        // Staying in the command's directory would keep its disk from being unmounted.
+        let _ = rustix::process::chdir(c"/");
         // Holding the terminal keeps it open for a program that closes it and later opens `/dev/tty`.
         let terminal = descriptors.into_iter().next().filter(|_| plan.stdio == Stdio::Terminal);
         discard(plan);
         let last_event = match started {
-            Ok(shell) => {
-                tell(&Event::Started { keeper: own_pid(), shell });
+            Ok((shell, cwd)) => {
+                tell(&Event::Started { keeper: own_pid(), shell, cwd });
                 self.watch(shell)
             }
             Err(failure) => Event::Failed(failure),
