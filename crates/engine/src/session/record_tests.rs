@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::life::Outcome;
 use super::*;
 use crate::job::{Job, Wake};
+use crate::tools::PROCESS;
 use crate::{Engine, ExecRequest, ProcessRequest, Settings};
 
 const ID: &str = "old-oak";
@@ -96,21 +97,20 @@ async fn read_in_every_way(rng: &mut Rng, record: Record) {
     let engine = Engine::default();
     engine.adopt(record);
     let (offset, limit) = (rng.u64(..30), rng.u64(1..30));
-    for mut arguments in [
-        json!({"action": "list"}),
-        json!({"action": "log"}),
+    let particular = [
         json!({"action": "log", "offset": offset, "maxChars": 100}),
         json!({"action": "log", "limit": limit, "maxChars": 100}),
         json!({"action": "log", "offset": offset, "limit": limit, "stream": "stderr"}),
         json!({"action": "log", "pattern": "a|日|$", "context": 2}),
-        json!({"action": "screen"}),
-        json!({"action": "inspect"}),
         json!({"action": "write", "data": "x"}),
         json!({"action": rng.choice(["wait", "poll"]), "pattern": "text$", "maxChars": rng.usize(100..400)}),
-        json!({"action": "poll"}),
-        json!({"action": "kill"}),
-        json!({"action": "clear"}),
-    ] {
+        json!({"action": "resize", "cols": 80}),
+    ];
+    // The two that need more than an id are above or need a gateway. The two that forget the session go last.
+    let forgetful = ["clear", "remove"];
+    let names = PROCESS.verbs.iter().map(|verb| verb.name);
+    let names = names.filter(|name| !["resize", "watch"].contains(name) && !forgetful.contains(name));
+    for mut arguments in particular.into_iter().chain(names.chain(forgetful).map(|name| json!({"action": name}))) {
         arguments["sessionId"] = ID.into();
         let reply = engine.process(ProcessRequest::from_json(arguments.clone()).unwrap()).await;
         assert!(reply.text().chars().count() < 32_000, "{arguments}");
