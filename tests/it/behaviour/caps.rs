@@ -51,7 +51,11 @@ fn sizes_count_characters_after_cleaning(place: Place) {
 
 fn unpolled_output_keeps_the_newest_of_each_stream(place: Place) {
     let agent = place.agent_with(json!({"pendingMaxOutputChars": 1000}));
-    let id = agent.background("echo problem >&2; seq 1000 1999");
+    // Two pipes have no order between them, and a line that both wrote counts against stderr's cap.
+    let gate = agent.folder().gate();
+    let id = agent.background("echo problem >&2; read x <gate; seq 1000 1999");
+    agent.await_output(&id, "problem\n");
+    gate.open();
     agent.await_exit(&id);
     let poll = agent.act("poll", &id).has(json!({"truncated": true, "omittedChars": 4000})).says(&["problem", "log"]);
     assert!(poll.output().contains(&seq(1900, 1999)) && !poll.output().contains("1799"), "{poll}");
