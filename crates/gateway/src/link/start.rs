@@ -1,6 +1,6 @@
 //! Reaching the gateway, and starting one when none runs.
 
-use std::io::ErrorKind;
+use std::io::ErrorKind::{ConnectionRefused, ConnectionReset, NotFound};
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
@@ -96,9 +96,8 @@ impl Connector {
     async fn connect(&self, can_start: bool) -> Result<Option<Link>, Refusal> {
         let link = match self.home.connect().await {
             Ok(stream) => Link::new(stream),
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {
-                return Ok(None);
-            }
+            // A reset means that the gateway ended before it accepted this connection.
+            Err(error) if matches!(error.kind(), NotFound | ConnectionRefused | ConnectionReset) => return Ok(None),
             Err(error) => {
                 let place = self.home.path().display();
                 return Err(Refusal::new(format!(
@@ -127,5 +126,23 @@ impl Connector {
             command.arg("--config").arg(config);
         }
         start_detached(command).await.map_err(|error| Refusal::new(format!("The gateway could not start. {error}")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_gateway_that_dies_before_it_accepts_is_not_running() {
+        let folder = tempfile::tempdir().unwrap();
+        let connector = Connector::new(Home::at(folder.path().into()), None, None);
+        let listener = connector.home.listen().unwrap();
+        let mut running = std::pin::pin!(connector.running());
+        assert!(running.as_mut().now_or_never().is_none(), "the client should be waiting in the backlog");
+        drop(listener);
+        assert!(running.await.unwrap().is_none());
     }
 }
