@@ -2,6 +2,7 @@
 
 use meanwhile_engine::hosting::{Span, View};
 
+use super::tty::Tty;
 use crate::print;
 
 /// Application cursor keys, the mouse, and bracketed paste: what decides the bytes that the person's terminal sends.
@@ -31,6 +32,18 @@ impl Canvas {
         }
     }
 
+    /// Whether the last frame could not be had.
+    pub fn is_stale(&self) -> bool {
+        self.label == UNREACHABLE
+    }
+
+    /// Draws every row again, for a terminal that has changed size when the session could not.
+    pub fn redraw(&mut self) {
+        let view = self.drawn.clone();
+        self.drawn.spans.clear();
+        self.paint(view, self.label);
+    }
+
     pub fn hide_hint(&mut self) {
         if self.label == HINT && self.drawn.cols > 0 {
             self.paint(self.drawn.clone(), "");
@@ -52,8 +65,9 @@ impl Canvas {
             }
         }
         if !label.is_empty() {
-            out +=
-                &format!("\x1b[1;{}H\x1b[0;7m{label}\x1b[0m", usize::from(view.cols).saturating_sub(label.len()) + 1);
+            // The session may be wider than this terminal, and stays so while its node is unreachable.
+            let cols = Tty::usable_size().map_or(view.cols, |(cols, _)| cols.min(view.cols));
+            out += &format!("\x1b[1;{}H\x1b[0;7m{label}\x1b[0m", usize::from(cols).saturating_sub(label.len()) + 1);
         }
         let wanted = |view: &View| INPUT_MODES.into_iter().filter(|mode| view.modes.contains(mode)).collect::<Vec<_>>();
         if wanted(&view) != wanted(&self.drawn) {

@@ -14,6 +14,7 @@ use meanwhile_engine::hosting::{Form, View};
 use meanwhile_engine::{Action, Cleanup, Refusal};
 use meanwhile_gateway::link::Connector;
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::Notify;
 use tokio::time::timeout;
 
 use self::canvas::Canvas;
@@ -43,17 +44,18 @@ pub async fn run(connector: &Connector, id: &str) -> Outcome {
     print::note(&format!("[Attached to {id}. Ctrl-] detaches.]"));
     let (canvas, mut refused) = (RefCell::new(Canvas::new()), None);
     let tty = if has_screen { Tty::raw() } else { Tty::lines() }.map_err(failed)?;
-    let show = async {
-        if has_screen {
-            session.watch(Form::Spans, |view| canvas.borrow_mut().draw(view)).await
-        } else {
-            session.follow_text().await
+    let node_is_back = Notify::new();
+    let draw = |view: Option<View>| {
+        if view.is_some() && canvas.borrow().is_stale() {
+            node_is_back.notify_one();
         }
+        canvas.borrow_mut().draw(view);
     };
+    let show = async { if has_screen { session.watch(Form::Spans, draw).await } else { session.follow_text().await } };
     let ending = tokio::select! {
         last = show => Some(last),
         () = keys::pass(&session, has_screen, || canvas.borrow_mut().hide_hint(), &mut refused) => None,
-        () = follow_size(&session, resized), if has_screen => None,
+        () = follow_size(&session, &canvas, resized, &node_is_back), if has_screen => None,
         _ = select_all(endings.iter_mut().map(|ending| Box::pin(ending.recv()))) => None,
     };
     drop(tty);
@@ -82,12 +84,17 @@ async fn first_view(session: &Onlooker<'_>) -> Result<Box<View>, Refusal> {
     details.view.ok_or_else(|| Refusal::new(format!("The node of session {id} is unreachable. Try again later.")))
 }
 
-/// Keeps the session's terminal the size of the person's.
-async fn follow_size(session: &Onlooker<'_>, mut resized: Signal) {
+/// Keeps the session's terminal the size of the person's. An unreachable node takes no resize, so it is asked again.
+async fn follow_size(session: &Onlooker<'_>, canvas: &RefCell<Canvas>, mut resized: Signal, node_is_back: &Notify) {
     loop {
-        if let Some((cols, rows)) = Tty::size().filter(|(cols, rows)| *cols > 1 && *rows > 0) {
-            let _ = session.ask(Action::Resize(Some(cols), Some(rows))).await;
+        if let Some((cols, rows)) = Tty::usable_size()
+            && session.ask(Action::Resize(Some(cols), Some(rows))).await.is_err()
+        {
+            canvas.borrow_mut().redraw();
         }
-        resized.recv().await;
+        tokio::select! {
+            _ = resized.recv() => {}
+            () = node_is_back.notified() => {}
+        }
     }
 }

@@ -39,6 +39,11 @@ impl Tty {
         tcgetwinsize(stdin()).ok().map(|size| (size.ws_col, size.ws_row))
     }
 
+    /// Its size, if a session can take that. A terminal that was never given one reports zeros.
+    pub fn usable_size() -> Option<(u16, u16)> {
+        Self::size().filter(|(cols, rows)| *cols > 1 && *rows > 0)
+    }
+
     fn change(on_own_screen: bool, change: impl FnOnce(&mut Termios)) -> io::Result<Self> {
         let before = tcgetattr(stdin())?;
         let mut modes = before.clone();
