@@ -1,5 +1,7 @@
 //! Headless Chromium, driven through chromedriver.
 
+#![allow(dead_code, reason = "The scenes that use these are on their way.")]
+
 use serde_json::{Value, json};
 use ureq::Agent;
 
@@ -54,6 +56,46 @@ impl Browser {
     #[track_caller]
     pub fn evaluate(&self, expression: &str) -> Value {
         self.post("/execute/sync", json!({"script": format!("return {expression}"), "args": []}))
+    }
+
+    /// A command of Chromium's DevTools protocol.
+    #[track_caller]
+    pub fn cdp(&self, name: &str, params: Value) -> Value {
+        self.post("/goog/cdp/execute", json!({"cmd": name, "params": params}))
+    }
+
+    pub fn resize(&self, width: u32, height: u32) {
+        let metrics = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        self.cdp("Emulation.setDeviceMetricsOverride", metrics);
+    }
+
+    /// Makes the answer to each request take at least this long.
+    pub fn delay(&self, ms: u32) {
+        self.emulate_network(false, ms);
+    }
+
+    /// Makes each new request fail, or ends that and any delay.
+    pub fn set_offline(&self, is_offline: bool) {
+        self.emulate_network(is_offline, 0);
+    }
+
+    fn emulate_network(&self, is_offline: bool, delay_ms: u32) {
+        self.cdp("Network.enable", json!({}));
+        let conditions =
+            json!({"offline": is_offline, "latency": delay_ms, "downloadThroughput": -1, "uploadThroughput": -1});
+        self.cdp("Network.emulateNetworkConditions", conditions);
+    }
+
+    /// Waits until the expression is true.
+    #[track_caller]
+    pub fn until(&self, expression: &str) {
+        wait_until(expression, || self.evaluate(&format!("Boolean({expression})")) == true);
+    }
+
+    /// Types at once, wherever the focus is.
+    #[track_caller]
+    pub fn keys(&self, keys: &str) {
+        self.act(":focus, body:not(:focus-within)", "value", json!({"text": keys}));
     }
 
     /// The element, if it can be seen.

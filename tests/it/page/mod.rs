@@ -9,15 +9,34 @@ use serde_json::json;
 use self::browser::{BACKSPACE, Browser, CTRL, ENTER, RELEASE, SHIFT, TAB, UP};
 use crate::support::{Gateway, Mcp, wait_until};
 
+/// A browser that has entered the page of a gateway with one agent.
+struct Scene {
+    browser: Browser,
+    agent: Mcp,
+    gateway: Gateway,
+    /// The link that it has used.
+    link: String,
+}
+
+impl Scene {
+    fn start() -> Self {
+        Self::on(Gateway::start())
+    }
+
+    fn on(gateway: Gateway) -> Self {
+        let browser = Browser::start();
+        let link = gateway.cli(&["ui"]).exits(0).stdout.trim().to_owned();
+        browser.visit(&link);
+        browser.sees("#nothing", "Nothing is running");
+        Self { browser, agent: gateway.mcp("builder"), gateway, link }
+    }
+}
+
 #[test]
 #[ignore = "needs chromium and chromedriver"]
 fn a_person_watches_and_steps_in() {
-    let (gateway, browser) = (Gateway::start(), Browser::start());
-    let agent = gateway.mcp("builder");
+    let Scene { gateway, agent, browser, link: first } = Scene::start();
     let link = || gateway.cli(&["ui"]).exits(0).stdout.trim().to_owned();
-    let first = link();
-    browser.visit(&first);
-    browser.sees("#nothing", "Nothing is running");
 
     answers_searches_and_stops(&browser, &agent);
     sends_keys_in_order(&browser, &agent);
@@ -164,9 +183,7 @@ fn shows_markup_as_text(browser: &Browser, gateway: &Gateway) {
 }
 
 fn fits_a_phone(browser: &Browser, agent: &Mcp) {
-    let emulate = |name: &str, params| browser.post("/goog/cdp/execute", json!({"cmd": name, "params": params}));
-    let phone = json!({"width": 360, "height": 640, "deviceScaleFactor": 1, "mobile": false});
-    emulate("Emulation.setDeviceMetricsOverride", phone);
+    browser.resize(360, 640);
     let id = agent.background("sleep 600; :");
     let fits = |pane: &str, text| {
         browser.sees(pane, text);
@@ -181,5 +198,5 @@ fn fits_a_phone(browser: &Browser, agent: &Mcp) {
     choose(browser, &id);
     browser.click("[value=processes]");
     fits("#processes", "Memory");
-    emulate("Emulation.clearDeviceMetricsOverride", json!({}));
+    browser.cdp("Emulation.clearDeviceMetricsOverride", json!({}));
 }
