@@ -10,7 +10,7 @@ use meanwhile_hosts::{Home, SESSION_HOME_VARIABLE};
 use meanwhile_policy::{AgentId, ConfigFile, Policy};
 use meanwhile_session::{Caller, SessionId};
 use meanwhile_tools::words::count;
-use meanwhile_tools::{Details, Event, ExecRequest, HostKind, ProcessRequest, Refusal, Reply, Status};
+use meanwhile_tools::{Details, Event, ExecRequest, HostKind, ProcessRequest, Refusal, Reply, Status, Summary};
 use serde_json::Value;
 use tokio::sync::broadcast;
 use tokio::sync::futures::Notified;
@@ -273,11 +273,20 @@ impl Gateway {
 
     /// The listed sessions that the client may see, each with its `agent`. Asking tells no agent of an end.
     pub async fn list_sessions(&self, client: &Client) -> Vec<Details> {
-        let name_owner = |(owner, _, mut details): (AgentId, _, Details)| {
+        let name_owner = |(owner, session, mut details): (AgentId, Summary, Details)| {
             details.agent = Some(owner.to_string());
+            let marks = [("needsPerson", session.snapshot.needs_person()), ("stopping", session.snapshot.is_stopping)];
+            details
+                .other
+                .extend(marks.into_iter().filter(|(_, holds)| *holds).map(|(name, _)| (name.into(), true.into())));
             details
         };
         self.sessions.rows(client, usize::MAX).await.0.into_iter().map(name_owner).collect()
+    }
+
+    /// The ports of each live session that the client may see, if it has any.
+    pub async fn list_ports(&self, client: &Client) -> Vec<(SessionId, Vec<u16>)> {
+        self.sessions.ports(client).await
     }
 
     pub async fn list_jobs(&self, client: &Client, limit: i64) -> Result<Reply, Refusal> {

@@ -5,10 +5,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use futures_util::{StreamExt, stream};
 use meanwhile_hosts::{Hosts, Message, Protected, Reach};
 use meanwhile_policy::AgentId;
-use meanwhile_session::Change;
 use meanwhile_session::clock::now_ms;
+use meanwhile_session::{Change, Read, Request, SessionId};
 use meanwhile_tools::{Cleanup, Details, Event, Summary, Voice, render};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, broadcast};
@@ -26,6 +27,12 @@ pub(crate) const HEARTBEAT_WINDOW: Duration = Duration::from_millis(250);
 
 /// How far a follower may fall behind before it is told that it has missed some.
 const FOLLOWER_BACKLOG: usize = 1024;
+
+/// Each look at a session's ports takes a thread, or a round trip to its node.
+const PORT_LOOKS_AT_ONCE: usize = 8;
+
+/// A session that takes longer to name its ports is left out.
+const PORT_PATIENCE: Duration = Duration::from_secs(1);
 
 /// What a follower of events is shown.
 pub enum Feed {
@@ -147,6 +154,22 @@ impl Sessions {
             Some((owner, session, details))
         };
         (listed.iter().filter_map(row).collect(), total)
+    }
+
+    /// Looks for the ports of the live sessions that the client may see. A listing does not, so that it stays quick.
+    pub async fn ports(&self, client: &Client) -> Vec<(SessionId, Vec<u16>)> {
+        let live: Vec<SessionId> = self.read(|ledger| {
+            let mut entries = ledger.visible_to(client);
+            entries.retain(|entry| entry.retention.is_listed() && !entry.session.snapshot.life.is_finished());
+            entries.iter().map(|entry| entry.id().clone()).collect()
+        });
+        let look = |id: SessionId| async move {
+            let asking = self.hosts.ask(&id, Request { read: Read::Ports, ..Request::default() }, Duration::ZERO);
+            let ports = tokio::time::timeout(PORT_PATIENCE, asking).await.ok()?.ok()?.snapshot.ports;
+            (!ports.is_empty()).then_some((id, ports))
+        };
+        let looks = stream::iter(live).map(look).buffer_unordered(PORT_LOOKS_AT_ONCE);
+        looks.filter_map(std::future::ready).collect().await
     }
 
     fn hear(&self, message: Message) {

@@ -133,6 +133,8 @@ pub enum Read {
     /// The screen, if a full-screen program draws on it.
     FullScreen,
     Processes,
+    /// Nothing, but the snapshot has its ports.
+    Ports,
     /// A frame for a person who looks on.
     View(Form),
 }

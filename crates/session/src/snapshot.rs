@@ -1,7 +1,7 @@
 //! How a session stands at one moment, and the notices that say so unasked.
 
 use meanwhile_proc::evidence::{Holder, Reading};
-use meanwhile_term::ErrorLine;
+use meanwhile_term::{ErrorLine, question};
 use serde::{Deserialize, Serialize};
 
 use crate::ids::SessionId;
@@ -50,6 +50,8 @@ pub struct Snapshot {
     pub is_watched: bool,
     /// Whether all its processes on a terminal are stopped, as after Ctrl-Z.
     pub is_suspended: bool,
+    /// Whether it has been told to stop, and has not finished. Only a listing says so.
+    pub is_stopping: bool,
 
     /// The time since its last output.
     pub idle_ms: u64,
@@ -69,7 +71,7 @@ pub struct Snapshot {
     pub looks_overwritten: bool,
     /// A filter in its pipeline that keeps output back. It is looked for only when a wait has run out.
     pub held_by: Option<Holder>,
-    /// The ports that it listens on. They are looked for only when `exec` leaves it running.
+    /// The ports that it listens on. They are looked for only on request, and when `exec` leaves it running.
     pub ports: Vec<u16>,
     /// The memory that its other text takes, once it has finished.
     pub held_bytes: usize,
@@ -123,6 +125,14 @@ impl Snapshot {
     /// The question that it waits at, though it is not blocked.
     pub fn asking(&self) -> Option<&Question> {
         self.question.as_ref().filter(|_| self.is_asking)
+    }
+
+    /// Whether it waits for an answer or a password. A shell that is idle at its prompt needs nobody.
+    pub fn needs_person(&self) -> bool {
+        let Some(prompt) = self.prompt.as_ref().filter(|_| !self.life.has_ended()) else { return false };
+        let line = self.question.as_ref().map_or(&prompt.line, |question| &question.line);
+        let waits = self.blocked_at().is_some() || self.asking().is_some();
+        prompt.is_secret || (waits && !question::is_command_prompt(&self.tail, line))
     }
 
     /// The number of the prompt that it is blocked on, if it is.

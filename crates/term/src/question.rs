@@ -33,6 +33,23 @@ pub fn left_open(text: &str) -> Option<&str> {
     (ends_in_question_mark(words) || has_choices || is_field).then_some(words)
 }
 
+/// Whether `line` is where a shell or an interpreter takes its next command, which may be half typed. `text` ends in it.
+pub fn is_command_prompt(text: &str, line: &str) -> bool {
+    /// As in `(venv) [me@host folder]$`.
+    const PROMPT_WORDS: usize = 3;
+    let line = line.trim();
+    if line == ">" {
+        return !text.trim_end().rsplit('\n').nth(1).is_some_and(|above| is_request(above.trim()));
+    }
+    let is_mark = |word: &str| {
+        let is_percentage = word.strip_suffix('%').is_some_and(|number| number.parse::<f32>().is_ok());
+        word.ends_with(['$', '#', '%', '>', '❯', '➜', 'λ']) && !is_percentage
+    };
+    let mut words = line.split_whitespace();
+    let has_mark = words.clone().take(PROMPT_WORDS).any(is_mark) || words.next_back().is_some_and(is_mark);
+    has_mark && !is_request(line) && !has_question_mark(line) && !offers_yes_or_no(line) && !line.ends_with(':')
+}
+
 /// A question in a frame, as clack draws it. One that has been answered has another mark.
 fn framed<'a>(lines: &[&'a str]) -> Option<&'a str> {
     let (last, above) = lines.split_last()?;
@@ -120,6 +137,18 @@ mod tests {
 
     fn question(text: &str) -> Option<&str> {
         asked(text, text.rsplit('\n').next().unwrap())
+    }
+
+    #[test]
+    fn a_shell_at_its_prompt_asks_nothing() {
+        for line in ["$ ", "bash-5.2# ", "(venv) [me@host api]$ git sta", "host% ", ">>> ", "> ", "➜  api git:(main) "]
+        {
+            assert!(is_command_prompt(&format!("done\n{line}"), line), "{line}");
+        }
+        for line in ["", "10%", "Name: ", "Enter a name> ", "Pay 3$ now? ", "#? ", "Go on [y/N] > "] {
+            assert!(!is_command_prompt(line, line), "{line}");
+        }
+        assert!(!is_command_prompt("What is your name?\n> ", "> "));
     }
 
     #[test]

@@ -121,7 +121,7 @@ impl Session {
             self.freshen().await;
             state = self.lock().await;
         }
-        state.snapshot()
+        Snapshot { is_stopping: self.stop_cause.get().is_some() && !state.life.is_finished(), ..state.snapshot() }
     }
 
     /// Waits until it is known whether all its processes are gone, and says if they are.

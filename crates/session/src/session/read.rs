@@ -48,6 +48,7 @@ impl Session {
         let is_yield = ran_out && !is_for_output && !matches!(read, Read::Start | Read::Nothing | Read::View(_));
         let held_by = if is_yield { self.look(TreeView::holder).await.flatten() } else { None };
         let ports = match (&read, &woke) {
+            (Read::Ports, _) => self.ports().await,
             (Read::Outcome, Some(Woke::Listening(ports))) => ports.clone(),
             (Read::Outcome, Some(Woke::Timeout(_) | Woke::Quiet | Woke::Input)) => self.ports().await,
             // A pattern is answered within a millisecond, and only a command with no timeout is likely to be a server.
@@ -57,7 +58,7 @@ impl Session {
         let mut answer = match read {
             Read::Search(query) => self.search(query, room.max_chars).await,
             Read::Processes => self.processes().await,
-            Read::Nothing => Answer { snapshot: self.lock().await.snapshot(), ..Answer::default() },
+            Read::Nothing | Read::Ports => Answer { snapshot: self.lock().await.snapshot(), ..Answer::default() },
             read => {
                 let state = self.lock().await;
                 let is_slow = state.is_slow_to_answer(&read, &seen.output, room.max_chars, ran_out);
@@ -158,7 +159,7 @@ impl State {
             Read::Screen => (Content::Screen, display.screen()),
             Read::FullScreen => (Content::Nothing, display.full_screen()),
             Read::View(form) => (Content::View(Box::new(self.frame(form))), None),
-            Read::Nothing | Read::Search(_) | Read::Processes => (Content::Nothing, None),
+            Read::Nothing | Read::Search(_) | Read::Processes | Read::Ports => (Content::Nothing, None),
         };
         Answer { snapshot: self.snapshot(), content, unshown, shown, screen, ..Answer::default() }
     }

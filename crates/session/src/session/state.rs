@@ -173,6 +173,7 @@ impl State {
             unanswered: self.unanswered.clone(),
             is_watched: !self.watches.is_empty(),
             is_suspended: self.verdict.suspended,
+            is_stopping: false,
             idle_ms: millis(self.last_output.elapsed()),
             tail: self.transcript.tail(TAIL_CHARS),
             error_lines: self.error_lines.clone(),
