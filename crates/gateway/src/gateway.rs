@@ -27,6 +27,7 @@ use crate::gate::Gate;
 use crate::guard::{Consent, prune_audit};
 use crate::ledger::{Ledger, Reader, Totals};
 use crate::login::{Login, Logins};
+use crate::notify::Notifier;
 use crate::sessions::{Connection, Feed, Sessions};
 use crate::setup::Setup;
 use crate::store::{Store, now};
@@ -98,6 +99,7 @@ impl Gateway {
             self.store.post(prune_audit);
         }
         tokio::spawn(self.calls.wakes.clone().push());
+        tokio::spawn(Notifier::new(self.setup.clone(), self.sessions.clone(), self.calls.guard.clone()).run());
         Ok(())
     }
 

@@ -7,14 +7,14 @@
 //!
 //! | Part | Modules |
 //! |---|---|
-//! | Small shared things | `report`, `budget`, `setup`, `gate`, `turns`, `client`, `following` |
+//! | Small shared things | `report`, `budget`, `setup`, `gate`, `turns`, `client`, `following`, `user_program` |
 //! | What is known, without I/O | `ledger`, `states`, `masks` |
 //! | What outlasts the gateway | `store`, `reminders`, `jobs`, `tasks` |
 //! | The ledger joined to the hosts and the store | `sessions` |
 //! | Who calls, and who is woken | `access`, `wakes` |
 //! | Rules, approvals and their record | `guard` |
 //! | The tools | `calls`, `cron`, `catalogue` |
-//! | For people | `admin` |
+//! | For people | `notify`, `admin` |
 //! | All of it, for a transport | `gateway` |
 
 mod access;
@@ -32,6 +32,7 @@ mod jobs;
 mod ledger;
 mod login;
 mod masks;
+mod notify;
 mod reminders;
 mod report;
 mod sessions;
@@ -40,6 +41,7 @@ mod states;
 mod store;
 mod tasks;
 mod turns;
+mod user_program;
 mod wakes;
 
 pub use access::{Access, Hash, Token, TokenOp, UNKNOWN_TOKEN, hash, random_hex};

@@ -1,21 +1,12 @@
 //! `wake.command`.
 
-use std::fs;
-
 use serde_json::{Value, json};
 
-use super::{await_log, log};
-use crate::support::{Gateway, Home, Mcp, Sleeper, assert_mentions, kernel, wait_for, wait_until};
+use super::{await_lines, await_log, log};
+use crate::support::{Gateway, Home, Mcp, Sleeper, assert_mentions, kernel, wait_until};
 
 fn running(script: &str) -> Value {
     json!({"wake": {"command": ["sh", "-c", script]}})
-}
-
-/// A file in the user's home, where the wake command runs, once it has this many lines.
-#[track_caller]
-fn await_lines(home: &Home, name: &str, count: usize) -> Vec<String> {
-    let lines = || Some(fs::read_to_string(home.user.path().join(name)).ok()?.lines().map(String::from).collect());
-    wait_for(&format!("{count} lines in {name}"), || lines().filter(|lines: &Vec<_>| lines.len() >= count))
 }
 
 fn start_in_thread(client: &Mcp, thread: &str) -> String {

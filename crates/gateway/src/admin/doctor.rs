@@ -13,7 +13,7 @@ use crate::catalogue::hidden_tools;
 use crate::client::Client;
 use crate::jobs::book;
 use crate::report::report;
-use crate::wakes;
+use crate::{notify, wakes};
 
 /// The result of one check.
 #[derive(Debug, Serialize, Deserialize)]
@@ -66,6 +66,10 @@ impl Admin {
         checks.extend(wakes::try_each(&self.setup, &woken).await.into_iter().map(|outcome| match outcome {
             Ok(success) => Check::new("wake", Verdict::Ok, success),
             Err(cause) => Check::new("wake", Verdict::Fault, cause),
+        }));
+        checks.extend(notify::try_once(&self.setup).await.map(|outcome| match outcome {
+            Ok(()) => Check::new("notify", Verdict::Ok, "notify.command took a trial"),
+            Err(cause) => Check::new("notify", Verdict::Fault, cause),
         }));
         checks.extend(self.check_rows().await);
         Ok(report("", json!({"checks": checks})))

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use meanwhile_policy::{Decision, Judgement, Policy};
+use meanwhile_policy::{AgentId, Decision, Judgement, Policy};
 use meanwhile_session::SessionId;
 use meanwhile_session::clock::{millis, now_ms};
 use meanwhile_tools::words::{label, span};
@@ -106,6 +106,7 @@ impl Guard {
             standing,
         });
         table.push(approval.clone());
+        self.asked.notify_waiters();
         if let Some(questions) = &client.questions {
             let can_remember = !approval.judgement.always.is_empty();
             let _ = questions.try_send(Question {
@@ -115,6 +116,11 @@ impl Guard {
             });
         }
         Ok(Pending { guard: self.clone(), approval })
+    }
+
+    /// The agent, the session and the id of each approval that waits.
+    pub fn waiting(&self) -> Vec<(AgentId, SessionId, String)> {
+        self.approvals.lock().iter().map(|it| (it.policy.id.clone(), it.session_id.clone(), it.id.clone())).collect()
     }
 
     pub fn list_approvals(&self, client: &Client) -> Reply {

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use meanwhile_policy::{Decision, Judgement, Policy, Subject};
 use meanwhile_session::threads::look_up;
 use meanwhile_tools::{Refusal, RefusalKind};
+use tokio::sync::Notify;
 
 pub use self::approvals::Consent;
 pub(crate) use self::approvals::Pending;
@@ -22,6 +23,8 @@ use crate::setup::Setup;
 use crate::store::Store;
 
 pub(crate) struct Guard {
+    /// Wakes whoever waits for a new approval.
+    pub asked: Notify,
     setup: Arc<Setup>,
     store: Arc<Store>,
     approvals: parking_lot::Mutex<Table>,
@@ -29,7 +32,7 @@ pub(crate) struct Guard {
 
 impl Guard {
     pub fn new(setup: Arc<Setup>, store: Arc<Store>) -> Arc<Self> {
-        Arc::new(Self { setup, store, approvals: parking_lot::Mutex::default() })
+        Arc::new(Self { asked: Notify::new(), setup, store, approvals: parking_lot::Mutex::default() })
     }
 
     /// Judges a command, and records nothing. It leaves the thread, since it parses text and follows links.

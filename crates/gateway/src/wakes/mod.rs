@@ -36,7 +36,7 @@ const FIRST_PAUSE: Duration = Duration::from_secs(1);
 /// A recipient that comes back hears within this time.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
-/// For one try. Both kinds of recipient only queue a message.
+/// For one try. A recipient only queues a message.
 const TRY_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Wakes {

@@ -37,6 +37,7 @@ pub struct Config {
     listen: Option<String>,
     allow_remote: bool,
     audits_commands: bool,
+    notify_command: Option<Vec<String>>,
     warnings: Vec<String>,
 }
 
@@ -71,6 +72,11 @@ impl Config {
         self.audits_commands
     }
 
+    /// The program, with its arguments, that tells the person when something needs them.
+    pub fn notify_command(&self) -> Option<&[String]> {
+        self.notify_command.as_deref()
+    }
+
     fn parse(bytes: &[u8], file: &Path) -> Result<Self> {
         let reader = Reader::new(file);
         let tree = reader.parse(bytes)?;
@@ -85,6 +91,9 @@ impl Config {
         gateway.set("allowRemote", &mut config.allow_remote, Field::boolean)?;
         let audit = root.section("audit")?;
         audit.set("commands", &mut config.audits_commands, Field::boolean)?;
+        let notify = root.section("notify")?;
+        notify.set("command", &mut config.notify_command, wake::command)?;
+        notify.warn_of_unknown();
 
         let global = Agent::global(&root, &defaults, &reader)?;
         for (id, entry) in entries {

@@ -76,7 +76,7 @@ fn url(field: &Field) -> Result<String> {
     field.name()?.filter(is_http).ok_or_else(|| field.expected("an address that starts with http:// or https://"))
 }
 
-fn command(field: &Field) -> Result<Option<Vec<String>>> {
+pub(super) fn command(field: &Field) -> Result<Option<Vec<String>>> {
     let mut argv = field.texts()?;
     match argv.as_slice() {
         [] => return Ok(None),
