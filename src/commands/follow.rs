@@ -6,7 +6,7 @@ use std::time::Duration;
 use meanwhile_front::socket::{Connector, GatewaySocket, Op};
 use meanwhile_session::{Form, View};
 use meanwhile_term::Bookmark;
-use meanwhile_tools::{Action, Cleanup, ProcessRequest, Refusal, Reply};
+use meanwhile_tools::{Action, Cleanup, Details, ProcessRequest, Refusal, Reply};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Outcome;
@@ -33,13 +33,19 @@ pub async fn run(connector: &Connector, id: &str) -> Outcome {
 
 impl Onlooker<'_> {
     pub async fn ask(&self, action: Action) -> Result<Reply, Refusal> {
-        let reply = self.socket.ask(&Op::Onlook(Box::new(ProcessRequest::new(self.id, action)))).await;
+        self.ask_at(None, action).await
+    }
+
+    /// The same, for input that only this prompt may have.
+    pub async fn ask_at(&self, prompt_id: Option<String>, action: Action) -> Result<Reply, Refusal> {
+        let request = ProcessRequest::new(self.id, action).answering(prompt_id);
+        let reply = self.socket.ask(&Op::Onlook(Box::new(request))).await;
         reply.refusal().map_or(Ok(reply), Err)
     }
 
     /// Shows frames until the session's last process has ended, and returns the result that says so.
     /// `show` gets `None` once each time that the session's node becomes unreachable.
-    pub async fn watch(&self, mut form: Form, mut show: impl FnMut(Option<View>)) -> Result<Reply, Refusal> {
+    pub async fn watch(&self, mut form: Form, mut show: impl FnMut(Option<View>, &Details)) -> Result<Reply, Refusal> {
         let mut seen = None;
         let mut is_reachable = true;
         loop {
@@ -47,7 +53,7 @@ impl Onlooker<'_> {
             let mut reply = self.ask(Action::View { seen, form: form.clone() }).await?;
             let Some(view) = reply.details.view.take() else {
                 if is_reachable {
-                    show(None);
+                    show(None, &reply.details);
                 }
                 // So that the next frame comes at once, even if nothing has changed.
                 seen = None;
@@ -61,7 +67,7 @@ impl Onlooker<'_> {
             if let Form::Text { bookmark, .. } = &mut form {
                 bookmark.clone_from(&view.bookmark);
             }
-            show(Some(*view));
+            show(Some(*view), &reply.details);
             if has_more {
                 continue;
             }
@@ -76,7 +82,7 @@ impl Onlooker<'_> {
 
     /// Prints its output from the start, as it comes.
     pub async fn follow_text(&self) -> Result<Reply, Refusal> {
-        let show = |view: Option<View>| match view {
+        let show = |view: Option<View>, _: &Details| match view {
             Some(view) => print::exactly(&view.text),
             None => print::note("[Its node is unreachable. The output goes on when that is back.]"),
         };

@@ -155,3 +155,21 @@ fn an_unknown_session_is_named_and_list_is_coloured_only_when_wanted() {
 fn attach_without_a_terminal_names_the_other_way() {
     assert_mentions(&Gateway::start().cli(&["attach", "any"]).exits(1).stderr, &["terminal", "log --follow"]);
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_password_whose_prompt_has_gone_never_reaches_what_follows() {
+    let gateway = Gateway::start();
+    let (agent, tmux) = (gateway.mcp("builder"), Tmux::start(&gateway, 100, 20));
+    let command = r#"read -rsp 'Password: '; read -rp 'Name? ' name; echo "<$name>""#;
+    let id = agent.exec(json!({"command": command, "pty": true})).has(json!({"secret": true})).id();
+    attach(&tmux, &id);
+    tmux.await_text("Password:");
+    tmux.press("half");
+    agent.act("submit", &id).ok();
+    tmux.await_text("Name?");
+    tmux.enter("way");
+    tmux.await_text("Your password was not sent");
+    tmux.enter("Ada");
+    agent.finish(&id).printed("Password: Name? Ada\n<Ada>\n");
+}

@@ -40,4 +40,19 @@ pub enum Error {
     SlowPattern(Duration),
     /// The input holds this mask of one of its secrets.
     HasMask(String),
+    /// The input was meant for a prompt that is not there.
+    PromptGone(Gone),
+}
+
+/// How it is known that a prompt is not there.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Gone {
+    /// No session makes such an id.
+    NeverWas,
+    /// It asked for a password, and the terminal would now show one.
+    NoLongerSecret,
+    /// Other input, or a signal, came first.
+    Answered,
+    Replaced,
+    NotReading,
 }

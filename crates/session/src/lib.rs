@@ -30,7 +30,7 @@ pub mod threads;
 pub use answer::{Answer, Content, Sent, View, Woke};
 pub use caller::Caller;
 pub use environment::SYSTEM_PATH;
-pub use error::Error;
+pub use error::{Error, Gone};
 pub use ids::{Ids, SessionId};
 pub use life::{Cause, Life, Outcome, StartError};
 pub use machine::Machine;

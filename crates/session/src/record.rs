@@ -1,6 +1,6 @@
 //! A session without processes as a value, so that it can outlive the worker that ran it.
 
-use meanwhile_term::{Screen, Stream, Transcript};
+use meanwhile_term::{Screen, Span, Stream, Transcript};
 use serde::{Deserialize, Serialize};
 
 use crate::clock::now_ms;
@@ -16,6 +16,9 @@ pub struct Record {
     pub snapshot: Snapshot,
     pub(crate) transcript: Transcript,
     pub(crate) screen: Option<Screen>,
+    /// The same screen in colour, if that was kept.
+    #[serde(default)]
+    pub(crate) spans: Vec<Vec<Span>>,
 }
 
 impl Record {
@@ -31,12 +34,17 @@ impl Record {
         transcript.feed(Stream::Stdout, LOST_OUTPUT.as_bytes());
         transcript.finish();
         let revision = last_known.revision.saturating_add(1);
-        Self { snapshot: Snapshot { life, revision, reserve_bytes: 0, ..last_known }, transcript, screen: None }
+        Self {
+            snapshot: Snapshot { life, revision, reserve_bytes: 0, ..last_known },
+            transcript,
+            screen: None,
+            spans: Vec::new(),
+        }
     }
 
     /// The record of a command that never started.
     pub fn without_output(snapshot: Snapshot) -> Self {
-        Self { snapshot, transcript: Transcript::new(1, 1, false), screen: None }
+        Self { snapshot, transcript: Transcript::new(1, 1, false), screen: None, spans: Vec::new() }
     }
 
     /// Whether a record from elsewhere is one that a machine could have made with these caps.

@@ -14,6 +14,8 @@ use crate::snapshot::Question;
 pub struct Request {
     pub seen: Seen,
     pub act: Option<Act>,
+    /// The prompt that the act's input answers. If that has gone, nothing is sent.
+    pub prompt_id: Option<String>,
     pub wait: Option<Waiting>,
     pub read: Read,
     /// The most output that the read gives.
@@ -181,6 +183,13 @@ impl Request {
 
     /// The same wait and read, which are safe to repeat.
     pub fn without_act(&self) -> Self {
-        Self { seen: self.seen.clone(), act: None, wait: self.wait.clone(), read: self.read.clone(), ..*self }
+        Self {
+            seen: self.seen.clone(),
+            act: None,
+            prompt_id: None,
+            wait: self.wait.clone(),
+            read: self.read.clone(),
+            ..*self
+        }
     }
 }

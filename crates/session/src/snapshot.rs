@@ -82,6 +82,8 @@ pub struct Snapshot {
 pub struct Prompt {
     /// Counts from 1. Output or input makes the next prompt another, even if its text is the same.
     pub number: u64,
+    /// What input gives to say that it answers this prompt. Typing at the prompt does not change it.
+    pub id: Option<String>,
     /// The line that the cursor is on.
     pub line: String,
     /// Whether what is typed now will not be shown.

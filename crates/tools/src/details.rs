@@ -134,6 +134,9 @@ pub struct Details {
     /// The line that the cursor is on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prompt: Option<String>,
+    /// What input can give to say that it answers this prompt and no other.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompt_id: Option<String>,
     /// Whether what is typed now will not be shown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret: Option<bool>,

@@ -140,6 +140,7 @@ pub async fn process(call: &mut ProcessRequest) -> Result<Step, Refusal> {
     };
     Ok(Step::Ask(Request {
         act,
+        prompt_id: call.prompt_id.take(),
         wait,
         read,
         max_chars: call.max_chars,

@@ -12,6 +12,7 @@ pub const RESET_MODES: &str = "\x1b[?1;1000;1002;1003;1006;2004l";
 const CURSOR_VISIBLE: u16 = 25;
 
 const HINT: &str = " Ctrl-] detaches ";
+const WITHHELD: &str = " Your password was not sent ";
 const UNREACHABLE: &str = " Its node is unreachable. Ctrl-] detaches ";
 
 pub struct Canvas {
@@ -28,7 +29,7 @@ impl Canvas {
     /// Shows a frame, or that none can be had for now.
     pub fn draw(&mut self, view: Option<View>) {
         match view {
-            Some(view) => self.paint(view, if self.label == HINT { HINT } else { "" }),
+            Some(view) => self.paint(view, if self.is_stale() { "" } else { self.label }),
             None => self.paint(self.drawn.clone(), UNREACHABLE),
         }
     }
@@ -45,8 +46,13 @@ impl Canvas {
         self.paint(view, self.label);
     }
 
+    /// Says so until the next key.
+    pub fn say_withheld(&mut self) {
+        self.paint(self.drawn.clone(), WITHHELD);
+    }
+
     pub fn hide_hint(&mut self) {
-        if self.label == HINT && self.drawn.cols > 0 {
+        if [HINT, WITHHELD].contains(&self.label) && self.drawn.cols > 0 {
             self.paint(self.drawn.clone(), "");
         }
     }

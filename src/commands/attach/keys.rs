@@ -1,5 +1,7 @@
 //! What the person types. It is read apart from being sent, so that Ctrl-] works while the gateway does not answer.
 
+use std::cell::RefCell;
+
 use meanwhile_session::Input;
 use meanwhile_tools::{Action, Refusal};
 use tokio::io::AsyncReadExt;
@@ -7,6 +9,8 @@ use tokio::sync::mpsc;
 use tokio::time::sleep;
 
 use super::PARTING;
+use super::canvas::Canvas;
+use super::password::Password;
 use super::tty::{DETACH, Tty};
 use crate::commands::follow::Onlooker;
 use crate::print;
@@ -17,26 +21,37 @@ const READ_BYTES: usize = 4096;
 const MAX_WAITING: usize = 4096;
 
 /// Sends what is typed, in order, until the person detaches. Input that is refused rings the bell.
-pub async fn pass(session: &Onlooker<'_>, has_screen: bool, on_key: impl Fn(), refused: &mut Option<Refusal>) {
+pub async fn pass(
+    session: &Onlooker<'_>,
+    has_screen: bool,
+    canvas: &RefCell<Canvas>,
+    password: &RefCell<Password>,
+    refused: &mut Option<Refusal>,
+) {
     let (typed, mut waiting) = mpsc::channel(MAX_WAITING);
     let send = async {
-        while let Some(input) = waiting.recv().await {
-            on_key();
-            if let Err(refusal) = session.ask(Action::Send(input, None)).await {
+        while let Some((input, prompt_id)) = waiting.recv().await {
+            canvas.borrow_mut().hide_hint();
+            let is_password = Option::is_some(&prompt_id);
+            if let Err(refusal) = session.ask_at(prompt_id, Action::Send(input, None)).await {
                 print::escapes("\x07");
+                if is_password {
+                    password.borrow_mut().note_refusal();
+                    canvas.borrow_mut().say_withheld();
+                }
                 *refused = Some(refusal);
             }
         }
     };
     tokio::select! {
         () = send => {}
-        () = async { read(typed, has_screen).await; sleep(PARTING).await } => {
+        () = async { read(typed, has_screen, password).await; sleep(PARTING).await } => {
             *refused = Some(Refusal::new("The session did not answer, so your last keys may not have arrived."));
         }
     }
 }
 
-async fn read(typed: mpsc::Sender<Input>, has_screen: bool) {
+async fn read(typed: mpsc::Sender<(Input, Option<String>)>, has_screen: bool, password: &RefCell<Password>) {
     let mut stdin = tokio::io::stdin();
     let mut buffer = [0; READ_BYTES];
     while let Ok(length) = stdin.read(&mut buffer).await {
@@ -44,12 +59,17 @@ async fn read(typed: mpsc::Sender<Input>, has_screen: bool) {
         let keys = bytes.split(|byte| *byte == DETACH).next().unwrap_or_default();
         // Reading nothing is Ctrl-D at the start of a line, unless the terminal is raw or has gone.
         let is_ctrl_d = bytes.is_empty() && !has_screen && Tty::size().is_some();
-        let input = match keys {
-            _ if is_ctrl_d => Input::Write { data: String::new(), eof: true },
+        let inputs = match keys {
+            _ if is_ctrl_d => vec![(Input::Write { data: String::new(), eof: true }, None)],
             [] => return,
-            keys => Input::Typed(keys.to_vec()),
+            keys => password.borrow_mut().take(keys).into_iter().map(|(keys, at)| (Input::Typed(keys), at)).collect(),
         };
-        if typed.send(input).await.is_err() || bytes.contains(&DETACH) {
+        for input in inputs {
+            if typed.send(input).await.is_err() {
+                return;
+            }
+        }
+        if bytes.contains(&DETACH) {
             return;
         }
     }

@@ -2,6 +2,7 @@
 
 mod canvas;
 mod keys;
+mod password;
 mod tty;
 
 use std::cell::RefCell;
@@ -12,12 +13,13 @@ use std::time::Duration;
 use futures_util::future::select_all;
 use meanwhile_front::socket::Connector;
 use meanwhile_session::{Form, View};
-use meanwhile_tools::{Action, Cleanup, Refusal, Reply};
+use meanwhile_tools::{Action, Cleanup, Details, Refusal, Reply};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
 use self::canvas::Canvas;
+use self::password::Password;
 use self::tty::Tty;
 use super::Outcome;
 use super::follow::Onlooker;
@@ -46,7 +48,11 @@ pub async fn run(connector: &Connector, id: &str) -> Outcome {
     let mut refused = None;
     let tty = if has_screen { Tty::raw() } else { Tty::lines() }.map_err(failed)?;
     let node_is_back = Notify::new();
-    let draw = |view: Option<View>| {
+    let password = RefCell::new(Password::default());
+    let draw = |view: Option<View>, frame: &Details| {
+        if view.is_some() {
+            password.borrow_mut().see(frame);
+        }
         if view.is_some() && canvas.borrow().is_stale() {
             node_is_back.notify_one();
         }
@@ -55,7 +61,7 @@ pub async fn run(connector: &Connector, id: &str) -> Outcome {
     let show = async { if has_screen { session.watch(Form::Spans, draw).await } else { session.follow_text().await } };
     let ending = tokio::select! {
         last = show => Some(last),
-        () = keys::pass(&session, has_screen, || canvas.borrow_mut().hide_hint(), &mut refused) => None,
+        () = keys::pass(&session, has_screen, &canvas, &password, &mut refused) => None,
         () = follow_size(&session, &canvas, resized, &node_is_back), if has_screen => None,
         _ = select_all(endings.iter_mut().map(|ending| Box::pin(ending.recv()))) => None,
     };

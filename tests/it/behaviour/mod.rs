@@ -69,6 +69,7 @@ mod news;
 mod patterns;
 mod poll;
 mod programs;
+mod prompts;
 mod reserve;
 mod retention;
 mod rules;

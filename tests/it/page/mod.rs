@@ -1,6 +1,7 @@
 //! The page in a real browser. One browser serves all the scenes, since starting it is most of their time.
 
 pub mod browser;
+mod input;
 
 use std::fs;
 
@@ -148,7 +149,8 @@ fn withholds_a_late_password(browser: &Browser, agent: &Mcp) {
     agent.act("submit", &id).ok();
     browser.sees("#asked", "Name?");
     browser.press("#line[type=password]", &format!("way{ENTER}"));
-    browser.sees("#problem", "not sent");
+    browser.sees("#problem", "no longer asks for a password");
+    browser.press("#line[type=password]", &format!("{CTRL}a{RELEASE}{BACKSPACE}"));
     browser.press("#line[type=text]", &format!("Ada{ENTER}"));
     browser.sees("#rows", "<Ada>");
 }

@@ -34,6 +34,7 @@ enum PageAsk {
     Type {
         session_id: String,
         text: String,
+        prompt_id: Option<String>,
     },
     /// The arguments of the `process` tool.
     Process(Value),
@@ -52,8 +53,8 @@ pub(super) async fn answer(gateway: &Arc<Gateway>, client: &Client, ask: Value) 
             let bookmark = serde_json::from_value::<Option<_>>(bookmark).map_err(unknown)?.unwrap_or_default();
             ProcessRequest::new(session_id, Action::View { seen, form: Form::Text { bookmark, unfinished: true } })
         }
-        PageAsk::Type { session_id, text } => {
-            ProcessRequest::new(session_id, Action::Send(Input::Typed(text.into()), None))
+        PageAsk::Type { session_id, text, prompt_id } => {
+            ProcessRequest::new(session_id, Action::Send(Input::Typed(text.into()), None)).answering(prompt_id)
         }
         PageAsk::Process(arguments) => ProcessRequest::from_json(arguments)?,
     };

@@ -4,6 +4,7 @@
 
 mod asks;
 mod files;
+mod order;
 mod passes;
 
 use std::net::SocketAddr;
@@ -20,6 +21,7 @@ use serde_json::json;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
+use self::order::Order;
 use self::passes::{CODE_LIFE, Holder, Passes};
 use crate::clients::Clients;
 use crate::http::{Address, Failure, Site, Via, check_origin, counted, header_text, read_json};
@@ -48,11 +50,18 @@ pub(crate) struct Page {
     clients: Arc<Clients>,
     addresses: Mutex<Vec<SocketAddr>>,
     passes: Passes,
+    order: Order,
 }
 
 impl Page {
     pub fn new(gateway: Arc<Gateway>, clients: Arc<Clients>) -> Arc<Self> {
-        Arc::new(Self { gateway, clients, addresses: Mutex::default(), passes: Passes::default() })
+        Arc::new(Self {
+            gateway,
+            clients,
+            addresses: Mutex::default(),
+            passes: Passes::default(),
+            order: Order::default(),
+        })
     }
 
     /// Serves the page, on this port or else on any, and makes a link that shows it what the client may see.
@@ -102,7 +111,7 @@ impl Site for Page {
     }
 }
 
-async fn route(Page { gateway, passes, .. }: &Page, via: &Via, request: Request) -> Result<Response, Failure> {
+async fn route(Page { gateway, passes, order, .. }: &Page, via: &Via, request: Request) -> Result<Response, Failure> {
     check_origin(via, request.headers())?;
     let (head, body) = request.into_parts();
     let secret = header_text(&head.headers, "Authorization")?.and_then(|text| text.strip_prefix("Bearer "));
@@ -116,7 +125,8 @@ async fn route(Page { gateway, passes, .. }: &Page, via: &Via, request: Request)
         (Method::POST, "/ask") => {
             let client = passes.admit(secret, Instant::now())?;
             let mut share = gateway.budget().share(Some(&client.agent));
-            let details = asks::answer(gateway, &client, read_json(body, &mut share).await?).await?;
+            let ask = read_json(body, &mut share).await?;
+            let details = order.keep(ask, |ask| asks::answer(gateway, &client, ask)).await?;
             Ok(counted(Json(json!({"details": details})).into_response(), gateway.clone(), Some(client.agent)))
         }
         (Method::GET | Method::HEAD, path) => files::find(path).ok_or_else(missing),

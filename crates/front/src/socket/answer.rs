@@ -121,9 +121,9 @@ async fn last_reply(server: &SocketServer, op: Op, responder: &Responder) -> Res
         }
         // The request has not been through the tool's checks, so only what a viewer needs is taken from it.
         Op::Onlook(request) => match request.action {
-            action @ (Action::View { .. } | Action::Resize(..) | Action::Send(_, None)) => {
-                Ok(gateway.onlook(client, ProcessRequest::new(request.session_id, action)).await)
-            }
+            action @ (Action::View { .. } | Action::Resize(..) | Action::Send(_, None)) => Ok(gateway
+                .onlook(client, ProcessRequest::new(request.session_id, action).answering(request.prompt_id))
+                .await),
             _ => Err(Refusal::new("An onlooker can view, resize and type. Call process for the rest.")),
         },
         Op::Doctor => gateway.doctor(client).await,

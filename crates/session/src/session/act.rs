@@ -30,12 +30,15 @@ const CTRL_C: u8 = 0x03;
 impl Session {
     /// Does a request's act. The future that it gives does the wait and the read, and can be dropped at any time.
     pub async fn act(self: Arc<Self>, request: Request) -> Result<impl Future<Output = Answer> + Send + use<>, Error> {
-        let Request { seen, act, wait, read, max_chars, max_failure_chars } = request;
+        let Request { seen, act, prompt_id, wait, read, max_chars, max_failure_chars } = request;
         let room = Room { max_chars, max_failure_chars };
         // A stop must reach a start that hangs. A wait must be in place before the first output.
         let needs_start = !matches!(act, None | Some(Act::Stop));
         if matches!(act, Some(Act::Stop)) {
             self.stop(Cause::Requested);
+        }
+        if prompt_id.is_some() {
+            self.probe_before_answer().await;
         }
         let mut state = self.lock_when(|state| !needs_start || state.life != Life::Starting).await;
         if let (Some(_), Life::Finished(outcome)) = (&act, &state.life) {
@@ -44,7 +47,7 @@ impl Session {
         let mut sent = None;
         match act {
             None | Some(Act::Stop) => {}
-            Some(Act::Send(input)) => sent = Some(self.send_input(&mut state, input)?),
+            Some(Act::Send(input)) => sent = Some(self.send_input(&mut state, input, prompt_id.as_deref())?),
             Some(Act::Signal(signal)) => state.signal(signal)?,
             Some(Act::Resize(cols, rows)) => {
                 state = resize(state, cols, rows).await?;
@@ -66,7 +69,7 @@ impl Session {
         Ok(async move { Answer { sent, ..self.wait_and_read(waiter, read, seen, room).await } })
     }
 
-    fn send_input(self: &Arc<Self>, state: &mut State, input: Input) -> Result<Sent, Error> {
+    fn send_input(self: &Arc<Self>, state: &mut State, input: Input, prompt_id: Option<&str>) -> Result<Sent, Error> {
         let terminal = state.display.terminal();
         let eof = matches!(input, Input::Write { eof: true, .. });
         let is_keys = matches!(input, Input::Keys { .. } | Input::Typed(_));
@@ -83,6 +86,9 @@ impl Session {
         let interrupted = terminal.is_none() && is_keys && bytes.contains(&CTRL_C);
         if interrupted {
             bytes.retain(|byte| *byte != CTRL_C);
+        }
+        if let Some(id) = prompt_id {
+            state.check_prompt(id)?;
         }
         let written = if bytes.is_empty() && !eof { 0 } else { self.send(state, &bytes, eof)? };
         if interrupted {
@@ -101,9 +107,11 @@ impl State {
     }
 
     /// Sends one signal to the whole tree.
-    fn signal(&self, signal: Signal) -> Result<(), Error> {
+    fn signal(&mut self, signal: Signal) -> Result<(), Error> {
         let tree = self.tree.as_ref().ok_or(Error::CannotSignal(signal))?;
-        tree.signals.try_send(signal).map_err(|_| Error::SignalsWaiting(signal))
+        tree.signals.try_send(signal).map_err(|_| Error::SignalsWaiting(signal))?;
+        self.turns.end();
+        Ok(())
     }
 }
 

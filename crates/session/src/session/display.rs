@@ -1,9 +1,12 @@
 //! A session's terminal.
 
-use meanwhile_term::{Screen, Terminal};
+use meanwhile_term::{Screen, Span, Terminal};
 
 /// Past this many cells, one escape or one look at the screen can take over a millisecond.
 const QUICK_CELLS: usize = 200 * 100;
+
+/// A last screen with more runs of style than this is kept as plain text.
+const MAX_KEPT_SPANS: usize = 5000;
 
 pub(super) enum Display {
     /// It runs on pipes.
@@ -14,7 +17,11 @@ pub(super) enum Display {
         paints: u64,
     },
     /// How it looked when its last process ended.
-    Last(Screen),
+    Last {
+        screen: Screen,
+        /// Its rows in colour. There are none if it has no style, or too much.
+        spans: Vec<Vec<Span>>,
+    },
 }
 
 pub(super) fn is_large((cols, rows): (u16, u16)) -> bool {
@@ -25,14 +32,14 @@ impl Display {
     pub fn terminal(&self) -> Option<&Terminal> {
         match self {
             Self::Live { terminal, .. } => Some(terminal),
-            Self::None | Self::Last(_) => None,
+            Self::None | Self::Last { .. } => None,
         }
     }
 
     pub fn paints(&self) -> u64 {
         match self {
             Self::Live { paints, .. } => *paints,
-            Self::None | Self::Last(_) => 0,
+            Self::None | Self::Last { .. } => 0,
         }
     }
 
@@ -40,7 +47,23 @@ impl Display {
         match self {
             Self::None => None,
             Self::Live { terminal, .. } => Some(terminal.screen()),
-            Self::Last(screen) => Some(screen.clone()),
+            Self::Last { screen, .. } => Some(screen.clone()),
+        }
+    }
+
+    /// Gives up the terminal, and keeps how it looks.
+    pub fn finish(&mut self) {
+        let Some(terminal) = self.terminal() else { return };
+        let spans = terminal.spans();
+        let has_style = spans.iter().flatten().any(|span| *span != Span::plain(span.text.clone()));
+        let is_kept = has_style && spans.iter().map(Vec::len).sum::<usize>() <= MAX_KEPT_SPANS;
+        *self = Self::Last { screen: terminal.screen(), spans: if is_kept { spans } else { Vec::new() } };
+    }
+
+    pub fn kept_spans(&self) -> &[Vec<Span>] {
+        match self {
+            Self::Last { spans, .. } => spans,
+            Self::None | Self::Live { .. } => &[],
         }
     }
 
@@ -59,8 +82,9 @@ impl Display {
 
     /// The memory that its last screen takes.
     pub fn held_bytes(&self) -> usize {
-        let Self::Last(screen) = self else { return 0 };
+        let Self::Last { screen, spans } = self else { return 0 };
         let texts = screen.lines.iter().chain(screen.highlighted.iter().map(|highlight| &highlight.text));
-        texts.map(|text| size_of::<String>() + text.len()).sum()
+        let styled = spans.iter().flatten().map(|span| size_of::<Span>() + span.text.len());
+        texts.map(|text| size_of::<String>() + text.len()).chain(styled).sum()
     }
 }

@@ -10,6 +10,7 @@ mod display;
 mod masking;
 mod output;
 mod probe;
+mod prompt_id;
 mod read;
 mod reserve;
 mod state;

@@ -77,6 +77,11 @@ impl State {
         }
     }
 
+    /// Whether a probe has looked since the last output or input.
+    pub fn is_probed(&self) -> bool {
+        self.verdict.checked.is_some()
+    }
+
     /// Whether the verdict was last found true at or after this time.
     pub fn checked_since(&self, time: Instant) -> bool {
         self.verdict.checked.is_some_and(|checked| checked >= time)
@@ -162,6 +167,16 @@ impl Session {
         if quiet_at <= Instant::now() {
             self.probe().await;
         }
+    }
+
+    /// Looks again before input for a prompt, which may have given up without a word.
+    pub(super) async fn probe_before_answer(&self) {
+        let quiet_at = match &*self.lock().await {
+            state if state.is_taking_keys() => return,
+            state => state.last_activity + SETTLE,
+        };
+        sleep_until(quiet_at).await;
+        self.probe().await;
     }
 
     pub(super) async fn probe(&self) {

@@ -182,6 +182,7 @@ fn draw(view: View, display: &Display) -> View {
     let view = View { cols: screen.cols, rows: screen.rows, cursor: Some(screen.cursor), ..view };
     match display.terminal() {
         Some(terminal) => View { spans: terminal.spans(), modes: terminal.modes(), ..view },
+        None if !display.kept_spans().is_empty() => View { spans: display.kept_spans().to_vec(), ..view },
         None => View { spans: screen.lines.into_iter().map(|text| vec![Span::plain(text)]).collect(), ..view },
     }
 }

@@ -12,6 +12,7 @@ use super::dialogue::Dialogue;
 use super::display::Display;
 use super::masking::Masking;
 use super::probe::Verdict;
+use super::prompt_id::Turns;
 use super::reserve::Claim;
 use super::stdin::Stdin;
 use crate::clock::{millis, now_ms};
@@ -55,6 +56,7 @@ pub(super) struct State {
     pub last_activity: Instant,
     pub verdict: Verdict,
     pub dialogue: Dialogue,
+    pub turns: Turns,
     pub unanswered: Option<String>,
     /// Each request that waits in a way that a prompt would end holds a clone.
     pub waiters: Arc<()>,
@@ -87,7 +89,7 @@ impl State {
         }
     }
 
-    pub fn restored(Record { snapshot, transcript, screen }: Record) -> Self {
+    pub fn restored(Record { snapshot, transcript, screen, spans }: Record) -> Self {
         let Snapshot {
             life,
             revision,
@@ -101,7 +103,7 @@ impl State {
             ..
         } = snapshot;
         let origin = Origin { pid, cwd, started_at, terminal_failure };
-        let display = screen.map_or(Display::None, Display::Last);
+        let display = screen.map_or(Display::None, |screen| Display::Last { screen, spans });
         let mut state = Self { life, revision, error_lines, unanswered, display, ..Self::new(transcript, origin) };
         state.stdin.undelivered = undelivered_bytes;
         state
@@ -128,6 +130,7 @@ impl State {
             last_activity: Instant::now(),
             verdict: Verdict::default(),
             dialogue: Dialogue::default(),
+            turns: Turns::default(),
             unanswered: None,
             waiters: Arc::default(),
         }
@@ -144,7 +147,12 @@ impl State {
     }
 
     pub fn record(&self) -> Record {
-        Record { snapshot: self.snapshot(), transcript: self.transcript.copy(), screen: self.display.screen() }
+        Record {
+            snapshot: self.snapshot(),
+            transcript: self.transcript.copy(),
+            screen: self.display.screen(),
+            spans: self.display.kept_spans().to_vec(),
+        }
     }
 
     pub fn snapshot(&self) -> Snapshot {
@@ -191,12 +199,12 @@ impl State {
     }
 
     fn prompt(&self, question: Option<&Question>) -> Prompt {
-        let line = self.display.terminal().map_or_else(|| self.transcript.unfinished_line(), Terminal::cursor_line);
+        let line = self.cursor_line();
         // A menu leaves the cursor below its question.
         let above = question.filter(|it| self.reading() == Reading::Accepting && !line.contains(it.line.trim()));
         let line = above.map_or(&line, |question| &question.line);
         // One character more tells a reader that the line was cut.
         let line = line.chars().take(PROMPT_CHARS + 1).collect();
-        Prompt { number: self.verdict.number, line, is_secret: self.stdin.is_secret() }
+        Prompt { number: self.verdict.number, id: self.prompt_id(), line, is_secret: self.stdin.is_secret() }
     }
 }

@@ -156,6 +156,7 @@ impl Session {
             });
         }
         let written = bytes.len().saturating_sub(stdin.queue.len().saturating_sub(marks.len()));
+        state.note_turn(bytes, eof);
         state.note_input(bytes);
         self.note_activity(state);
         Ok(written)

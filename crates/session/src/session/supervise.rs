@@ -197,7 +197,7 @@ async fn publish(session: &Arc<Session>, outputs: &Outputs, mut life: Life, has_
                 state.transcript.keep_display(&screen.lines);
             }
             state.transcript.finish();
-            state.display = state.display.screen().map_or(Display::None, Display::Last);
+            state.display.finish();
         })
         .await;
         session.report_matches(&mut state);

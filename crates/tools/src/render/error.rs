@@ -1,7 +1,7 @@
 //! Refusals of calls about sessions. Each names the cause and the remedy.
 
 use meanwhile_session::clock::millis;
-use meanwhile_session::{Error, MAX_WATCHES, SessionId, StartError};
+use meanwhile_session::{Error, Gone, MAX_WATCHES, SessionId, StartError};
 
 use super::Voice;
 use super::mask::has_mask;
@@ -51,6 +51,16 @@ pub fn error(voice: Voice, id: &SessionId, error: Error) -> Refusal {
         }
         Error::SignalsWaiting(signal) => format!("{signal} was not sent: earlier signals wait. Try again."),
         Error::HasMask(mask) => return has_mask("Nothing was sent: the input", &mask),
+        Error::PromptGone(gone) => {
+            let cause = match gone {
+                Gone::NeverWas => "`promptId` is not one that a result gave",
+                Gone::NoLongerSecret => "the program no longer asks for a password",
+                Gone::Answered => "that prompt has been answered or interrupted",
+                Gone::Replaced => "another prompt has taken the place of that one",
+                Gone::NotReading => "the program has stopped waiting at that prompt",
+            };
+            format!("Nothing was sent: {cause}. Look at what session {id} shows now.")
+        }
         Error::TooManyWatches => format!("A session can have {MAX_WATCHES} watches. Join patterns with `|`."),
         Error::SlowPattern(patience) => format!(
             "`pattern` did not get through the unpolled output in {}. Give a simpler one, without \\b or large counts.",

@@ -24,6 +24,7 @@ pub fn details(profile: &Profile, snapshot: &Snapshot) -> Details {
         waiting_for_input: Some(snapshot.stdin_is_open && is_long_silent && may_be_reading),
         input: snapshot.reading,
         prompt: snapshot.prompt.as_ref().map(|prompt| shorten(&prompt.line, PROMPT_CHARS)),
+        prompt_id: snapshot.prompt.as_ref().and_then(|prompt| prompt.id.clone()),
         secret: snapshot.prompt.as_ref().and_then(|prompt| prompt.is_secret.then_some(true)),
         ..last_known(profile, snapshot)
     }

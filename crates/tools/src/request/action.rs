@@ -18,6 +18,9 @@ pub struct ProcessRequest {
     pub session_id: String,
     /// What to do.
     pub action: Action,
+    /// The prompt that input answers. If that has gone, nothing is sent.
+    #[serde(default)]
+    pub prompt_id: Option<String>,
     /// The most output in the result.
     pub max_chars: usize,
     /// Tells a `maxChars` of 30,000 from the default.
@@ -36,11 +39,18 @@ impl ProcessRequest {
         Self {
             session_id,
             action,
+            prompt_id: None,
             max_chars: DEFAULT_MAX_CHARS,
             gave_max_chars: false,
             limit: None,
             warnings: Vec::new(),
         }
+    }
+
+    /// Sends its input only while the session is at this prompt, if one is given.
+    #[must_use]
+    pub fn answering(self, prompt_id: Option<String>) -> Self {
+        Self { prompt_id, ..self }
     }
 
     pub(crate) fn max_failure_chars(&self) -> Option<usize> {

@@ -53,6 +53,7 @@ pub static PROCESS: Tool = Tool {
         Field::new("literal", Kind::Text, "send-keys: text, sent first"),
         Field::new("text", Kind::Text, "paste: the text"),
         Field::new("bracketed", Kind::Flag, "paste: mark it as a paste (default true)"),
+        Field::new("promptId", Kind::Text, "Send input only if still at this prompt"),
         UNTIL,
         Field::new(
             "pattern",
@@ -85,10 +86,10 @@ pub static PROCESS: Tool = Tool {
             &["sessionId"],
             &["offset", "limit", "pattern", "context", "stream", "maxChars"],
         ),
-        verb("write", "Send text to a session", &["sessionId", "data"], waiting!["eof"]),
-        verb("send-keys", "Press keys in a session", &["sessionId", "keys"], waiting!["literal", "hex"]),
-        verb("submit", "Send a line to a session", &["sessionId", "data"], waiting![]),
-        verb("paste", "Paste text into a session", &["sessionId", "text"], waiting!["bracketed"]),
+        verb("write", "Send text to a session", &["sessionId", "data"], waiting!["eof", "promptId"]),
+        verb("send-keys", "Press keys in a session", &["sessionId", "keys"], waiting!["literal", "hex", "promptId"]),
+        verb("submit", "Send a line to a session", &["sessionId", "data"], waiting!["promptId"]),
+        verb("paste", "Paste text into a session", &["sessionId", "text"], waiting!["bracketed", "promptId"]),
         verb("kill", "Stop a session and all that it started", &["sessionId"], &["signal"]),
         verb("clear", "Forget a finished session", &["sessionId"], &[]),
         verb("remove", "Stop a session and forget it", &["sessionId"], &[]),
@@ -133,6 +134,7 @@ impl ProcessRequest {
             max_chars,
             gave_max_chars: given.is_some(),
             limit,
+            prompt_id: args.text("promptId").filter(|_| verb.reads("promptId")),
             warnings: args.warnings,
             ..Self::new(session_id.trim(), action)
         })

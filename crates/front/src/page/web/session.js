@@ -4,7 +4,7 @@
 
 import { badge, buttonsOf, field, holdsSelection, make, part, setChildren, setText } from "./dom.js";
 import { ask, explain, pause, REFRESH_MS, repeat } from "./gateway.js";
-import { complain, showInput } from "./input.js";
+import { complain, showInput, takeKeyboard } from "./input.js";
 import { clearLog, extendLog } from "./log.js";
 import { search } from "./search.js";
 import { drawProcesses } from "./tables.js";
@@ -60,16 +60,14 @@ export function updateSession(session) {
  * @param {boolean} stepIn whether to give it the keyboard
  */
 export async function openSession(session, stepIn) {
+  let known = Promise.resolve();
   if (session.sessionId !== openId()) {
     closeSession();
     updateSession(session);
     part("session").hidden = false;
-    await watch();
+    known = watch();
   }
-  if (!stepIn || session.sessionId !== openId()) return;
-  const wanted = field(tab === "terminal" && field("line").type === "text" ? "keys" : "line");
-  // On a phone that would cover the session with a keyboard.
-  (wanted.disabled || matchMedia("(pointer: coarse)").matches ? part("log") : wanted).focus({ preventScroll: true });
+  if (stepIn && !(await takeKeyboard(known))) part("log").focus({ preventScroll: true });
 }
 
 export function closeSession() {

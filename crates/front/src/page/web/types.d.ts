@@ -22,6 +22,7 @@ export interface Details {
   waitingForInput?: boolean;
   input?: "blocked" | "accepting" | "none" | "unknown";
   prompt?: string;
+  promptId?: string;
   secret?: boolean;
   view?: View;
   output?: string;
