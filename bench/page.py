@@ -1,4 +1,4 @@
-"""The page in headless Chromium: a key's echo, hundreds of sessions under a flood, and a viewer that has stalled.
+"""The page in headless Chromium: a key's echo, hundreds of sessions under a flood, a long log, and a stalled viewer.
 
 It needs chromium and chromedriver, which share the processors with the gateway and the flood.
 """
@@ -20,6 +20,7 @@ SESSIONS = 500
 FLOOD = "yes 'a line of a build that has a great deal to say'"
 FLOOD_MB = 100
 STALLED_VIEWERS = 20
+LOG_LINES = 500_000
 
 # From the key to the frame that has its echo.
 ECHO = """const times = [];
@@ -40,6 +41,26 @@ for (let last = await frame(), end = last + 4000; last < end; ) {
   last = now;
 }
 return gaps;"""
+
+# Up from the end of the log, as a fast wheel would.
+SCROLL_GAPS = """const gaps = [];
+for (let last = await frame(), end = last + 4000; last < end; ) {
+  find("#log").scrollTop -= 100;
+  const now = await frame();
+  gaps.push(now - last);
+  last = now;
+}
+return gaps;"""
+
+# From a move of the scroll bar to the frame that has rows there.
+JUMPS = """const times = [];
+for (let tenths = 1; tenths < 10; tenths++) {
+  const [log, lines, start] = [find("#log"), find("#lines"), performance.now()];
+  log.scrollTop = (log.scrollHeight * tenths) / 10;
+  await until(() => lines.offsetTop <= log.scrollTop && log.scrollTop < lines.offsetTop + lines.offsetHeight);
+  times.push(performance.now() - start);
+}
+return times;"""
 
 
 def link(server: Meanwhile) -> str:
@@ -77,6 +98,19 @@ def in_a_browser() -> Iterator[Row]:
             server.kill(flood)
 
 
+def long_log() -> Iterator[Row]:
+    with Meanwhile() as server, Browser() as browser:
+        first = server.spawn("echo ready; cat", pty=True)
+        browser.command("/url", url=link(server).strip())
+        choose(browser, first, "#rows", "ready")
+        session = server.spawn(f"seq -f 'line %.0f of a build with a lot to say' {LOG_LINES}")
+        server.tool("process", action="wait", sessionId=session, maxChars=100)
+        work = f"log of {LOG_LINES:,} lines:"
+        yield Row(f"{work} open, ms", choose(browser, session, "#lines", f"line {LOG_LINES} "), 500)
+        yield Row(f"{work} p95 scroll frame, ms", statistics.quantiles(browser.evaluate(SCROLL_GAPS), n=20)[-1], 100)
+        yield Row(f"{work} jump, ms", statistics.median(browser.evaluate(JUMPS)), 200)
+
+
 def stall(server: Meanwhile, session: str) -> socket.socket:
     """A viewer that asks for a thousand frames and reads none."""
     url = urllib.parse.urlsplit(link(server).strip())
@@ -111,4 +145,5 @@ def stalled() -> Iterator[Row]:
 
 def rows() -> Iterator[Row]:
     yield from in_a_browser()
+    yield from long_log()
     yield from stalled()

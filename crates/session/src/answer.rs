@@ -1,7 +1,7 @@
 //! What a request gets back.
 
 use meanwhile_proc::evidence::Process;
-use meanwhile_term::{Bookmark, Cursor, Excerpt, Page, Screen, Search, Shown, Span};
+use meanwhile_term::{Bookmark, Cursor, ErrorLine, Excerpt, Page, Row, Screen, Search, Shown, Span, Window};
 use serde::{Deserialize, Serialize};
 
 use crate::request::{Goal, Matched, Request, Seen};
@@ -97,6 +97,9 @@ pub struct View {
     pub bookmark: Bookmark,
     /// Whether more text is there already, for the next frame.
     pub has_more: bool,
+    pub window: Option<Window>,
+    /// The lines that are likeliest to say why it failed.
+    pub errors: Vec<ErrorLine>,
 }
 
 impl Answer {
@@ -161,7 +164,9 @@ impl Answer {
             }
             Content::Search(search) => search.text.len(),
             Content::View(view) => {
+                let rows = view.window.iter().flat_map(|window| &window.rows);
                 view.text.len()
+                    + rows.map(|row| size_of::<Row>() + row.text.len()).sum::<usize>()
                     + view.spans.iter().flatten().map(|span| size_of::<Span>() + span.text.len()).sum::<usize>()
             }
             Content::Processes { processes, .. } => {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use meanwhile_proc::Signal;
-use meanwhile_term::{Bookmark, Pattern, Query, Shown};
+use meanwhile_term::{Bookmark, Focus, Pattern, Query, Shown};
 use serde::{Deserialize, Serialize};
 
 use crate::snapshot::Question;
@@ -148,6 +148,8 @@ pub enum Form {
     Spans,
     /// The output since the bookmark, and with `unfinished` its unfinished line too.
     Text { bookmark: Bookmark, unfinished: bool },
+    /// The rows of the output around one place.
+    Window(Focus),
 }
 
 impl Matched {

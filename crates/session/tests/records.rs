@@ -7,7 +7,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use meanwhile_proc::Exit;
 use meanwhile_session::{Cause, Form, Life, Machine, Outcome, Record, Request, Seen, SessionId, Snapshot};
-use meanwhile_term::{Bookmark, Stream, Terminal, Transcript};
+use meanwhile_term::{Bookmark, Focus, Stream, Terminal, Transcript};
 use meanwhile_tools::plan::{self, Step};
 use meanwhile_tools::{Action, ExecRequest, News, PROCESS, ProcessRequest, Profile, Settings, Summary, Voice, render};
 use serde_json::{Value, json};
@@ -139,7 +139,10 @@ fn every_call(rng: &mut Rng) -> Vec<ProcessRequest> {
         ProcessRequest::from_json(arguments).unwrap()
     });
     let forms = [Form::Spans, Form::Text { bookmark: Bookmark::default(), unfinished: true }];
-    calls.chain(forms.map(|form| ProcessRequest::new(ID, Action::View { seen: None, form }))).collect()
+    let windows = [Focus::End, Focus::Line(offset), Focus::Position(offset * limit)].map(Form::Window);
+    calls
+        .chain(forms.into_iter().chain(windows).map(|form| ProcessRequest::new(ID, Action::View { seen: None, form })))
+        .collect()
 }
 
 #[test]

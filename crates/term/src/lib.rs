@@ -20,6 +20,6 @@ pub use mask::{Masker, Needle, Needles};
 pub use pattern::{Pattern, PatternError};
 pub use terminal::{Cursor, Highlight, Screen, Span, Terminal};
 pub use transcript::{
-    Bookmark, ERROR_LINE_CHARS, ErrorLine, Excerpt, MAX_ERROR_LINES, Match, Page, Query, Search, Shown, Stream,
-    Transcript, Watch,
+    Bookmark, ERROR_LINE_CHARS, ErrorLine, Excerpt, Focus, MAX_ERROR_LINES, Match, Page, Query, Row, Search, Shown,
+    Stream, Transcript, Watch, Window,
 };

@@ -24,7 +24,7 @@ use crate::support::{Folder, Gateway, Home, Mcp, kernel, wait_until};
 const TRANSPORT: &str =
     r#"cd "$1" && [ ! -e unplugged ] && echo $$ >relay && exec env -i HOME="$1" PATH="$2" SHELL=/bin/bash "$3""#;
 
-struct Node {
+pub struct Node {
     name: &'static str,
     folder: Folder,
 }
@@ -34,7 +34,7 @@ fn config() -> Value {
 }
 
 /// A gateway whose commands run on nodes, and its node `a`.
-fn paired(flags: &[&str]) -> (Gateway, Node) {
+pub fn paired(flags: &[&str]) -> (Gateway, Node) {
     let gateway = Gateway::with(config());
     let node = Node::add(&gateway, "a", flags);
     (gateway, node)
@@ -97,12 +97,12 @@ impl Node {
         wait_until("the node's processes to end", || self.processes().is_empty());
     }
 
-    fn signal_relay(&self, signal: Signal) {
+    pub fn signal_relay(&self, signal: Signal) {
         kernel::signal(self.read("relay").trim().parse().unwrap(), signal);
     }
 
     /// Breaks the link, which loses the bytes on their way, and keeps it broken.
-    fn cut(&self, home: &Home) {
+    pub fn cut(&self, home: &Home) {
         self.write("unplugged", "");
         self.signal_relay(Signal::KILL);
         wait_until("the cut to be noticed", || listed(home, self.name)["connected"] == false);
@@ -113,7 +113,7 @@ impl Node {
     }
 
     /// Brings the link back at once: a command does not wait out the back-off.
-    fn mend(&self, agent: &Mcp) {
+    pub fn mend(&self, agent: &Mcp) {
         self.plug_in();
         wait_until("the link", || !agent.exec(json!({"command": "true", "node": self.name})).is_error);
     }

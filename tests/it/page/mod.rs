@@ -2,6 +2,7 @@
 
 pub mod browser;
 mod input;
+mod log;
 
 use std::fs;
 
@@ -80,8 +81,8 @@ fn answers_searches_and_stops(browser: &Browser, agent: &Mcp) {
     browser.click("#search");
     browser.press("#search", "49");
     browser.sees("#found", "15 lines match");
-    browser.click("#found summary");
-    browser.sees("#found pre", "48\n49\n50");
+    browser.click(".match");
+    browser.sees("#lines", "48\n49\n50");
     browser.click("[value=processes]");
     browser.sees("#processes .child", "sleep 600");
 

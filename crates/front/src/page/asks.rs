@@ -30,6 +30,12 @@ enum PageAsk {
         #[serde(default)]
         bookmark: Value,
     },
+    /// Likewise the rows of the output around one place.
+    Window {
+        session_id: String,
+        seen: Option<u64>,
+        focus: Value,
+    },
     /// Keys, as a terminal would send them.
     Type {
         session_id: String,
@@ -52,6 +58,10 @@ pub(super) async fn answer(gateway: &Arc<Gateway>, client: &Client, ask: Value) 
         PageAsk::Text { session_id, seen, bookmark } => {
             let bookmark = serde_json::from_value::<Option<_>>(bookmark).map_err(unknown)?.unwrap_or_default();
             ProcessRequest::new(session_id, Action::View { seen, form: Form::Text { bookmark, unfinished: true } })
+        }
+        PageAsk::Window { session_id, seen, focus } => {
+            let form = Form::Window(serde_json::from_value(focus).map_err(unknown)?);
+            ProcessRequest::new(session_id, Action::View { seen, form })
         }
         PageAsk::Type { session_id, text, prompt_id } => {
             ProcessRequest::new(session_id, Action::Send(Input::Typed(text.into()), None)).answering(prompt_id)

@@ -1,7 +1,7 @@
 //! The last step of a request. Output is cut and searched here, beside it, so a flood never crosses a link.
 
 use meanwhile_proc::TreeView;
-use meanwhile_term::{Bookmark, Excerpt, Query, Span};
+use meanwhile_term::{Bookmark, Excerpt, Focus, Query, Span};
 use tokio::time::Instant;
 
 use super::act::PATTERN_PATIENCE;
@@ -109,7 +109,7 @@ impl State {
         let chars = match read {
             Read::Unread if !ran_out => self.transcript.unread_chars(since).min(all),
             Read::Outcome | Read::Start if self.life.has_ended() => all,
-            Read::Page { .. } => return self.is_slow_to_read(usize::MAX),
+            Read::Page { .. } | Read::View(Form::Window(Focus::Line(_))) => return self.is_slow_to_read(usize::MAX),
             _ => return self.is_slow_to_read(max_chars),
         };
         self.is_slow_to_read(chars) || (self.life.has_failed() && chars > max_chars.max(QUICK_RANK_CHARS))
@@ -165,9 +165,10 @@ impl State {
     }
 
     fn frame(&self, form: Form) -> View {
-        let view = View { revision: self.revision, ..View::default() };
+        let view = View { revision: self.revision, errors: self.error_lines.clone(), ..View::default() };
         match form {
             Form::Spans => draw(view, &self.display),
+            Form::Window(focus) => View { window: Some(self.transcript.window(focus)), ..view },
             Form::Text { mut bookmark, unfinished } => {
                 let has_more = self.transcript.is_far_ahead_of(&bookmark);
                 let text = self.transcript.follow(&mut bookmark, unfinished || self.life.is_finished());

@@ -29,6 +29,9 @@ pub struct ErrorLine {
     pub line: u64,
     /// Its text. `…` shows where that was cut.
     pub text: String,
+    /// How many of the others are likelier.
+    #[serde(default)]
+    pub rank: usize,
 }
 
 impl Transcript {
@@ -83,7 +86,7 @@ impl Transcript {
         let shape = |line: &ErrorLine| signs::shape(line.text.as_bytes());
         for line in likeliest.take(2 * MAX_ERROR_LINES).filter_map(|suspect| quote(&fragments, suspect.at)) {
             if lines.len() < MAX_ERROR_LINES && lines.iter().all(|other| shape(other) != shape(&line)) {
-                lines.push(line);
+                lines.push(ErrorLine { rank: lines.len(), ..line });
             }
         }
         lines.sort_by_key(|line| line.line);
@@ -121,5 +124,5 @@ fn quote(fragments: &[Fragment], at: u64) -> Option<ErrorLine> {
     let text = String::from_iter(parts.iter().map(|part| part.text));
     let mark = |is_cut| if is_cut { "…" } else { "" };
     let text = format!("{}{}{}", mark(start > line.start), text.trim_end(), mark(end + 1 < line.end));
-    Some(ErrorLine { line: parts.first()?.line, text })
+    Some(ErrorLine { line: parts.first()?.line, text, rank: 0 })
 }

@@ -25,6 +25,7 @@ mod store;
 mod suspects;
 mod unread;
 mod watch;
+mod window;
 
 use std::ops::Range;
 
@@ -37,6 +38,7 @@ pub use self::search::{Query, Search};
 pub use self::shown::Shown;
 pub use self::unread::Bookmark;
 pub use self::watch::{Match, Watch};
+pub use self::window::{Focus, Row, Window};
 use self::{clean::Cleaner, fragment::Fragment, line::Line, store::Store, watch::Watches};
 use self::{overwrites::Overwrites, rows::Rows};
 use crate::lexer::Lexer;

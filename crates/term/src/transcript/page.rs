@@ -69,7 +69,7 @@ impl Transcript {
 }
 
 /// The position at which a line starts, unless the newline before it was dropped.
-fn line_start(all: &[Fragment], line: u64) -> Option<u64> {
+pub(super) fn line_start(all: &[Fragment], line: u64) -> Option<u64> {
     if line == 0 {
         return Some(0);
     }

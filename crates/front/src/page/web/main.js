@@ -5,6 +5,7 @@
 import { buttonsOf, holdsSelection, make, notice, part, setChildren, setText } from "./dom.js";
 import { ask, enter, explain, pause, REFRESH_MS, Refusal, Shut } from "./gateway.js";
 import { listen, markChosen, showSessions } from "./list.js";
+import { pruneReadings } from "./reading.js";
 import { closeSession, openId, openSession, updateSession, watch } from "./session.js";
 import { RECORDS } from "./tables.js";
 import { needsInput } from "./words.js";
@@ -47,6 +48,7 @@ async function refreshSessions() {
   else if (openId()) closeSession();
   else if (first && !narrow.matches) choose(first, false);
 
+  pruneReadings(sessions);
   const needy = sessions.filter(needsInput).length;
   setText(part("needy"), String(needy));
   part("needy").hidden = needy === 0;

@@ -5,16 +5,14 @@
 import { badge, buttonsOf, field, holdsSelection, make, part, setChildren, setText } from "./dom.js";
 import { ask, explain, pause, REFRESH_MS, repeat } from "./gateway.js";
 import { complain, showInput, takeKeyboard } from "./input.js";
-import { clearLog, extendLog } from "./log.js";
-import { search } from "./search.js";
+import { clearLog, openLog } from "./log.js";
+import { readingOf } from "./reading.js";
+import { noteSearch, onMatch, restoreSearch, search } from "./search.js";
 import { drawProcesses } from "./tables.js";
 import { clearTerminal, drawTerminal } from "./terminal.js";
 import { isLive, plain, shortAgent, span, standing } from "./words.js";
 
 const confirmation = /** @type {HTMLDialogElement} */ (part("confirm"));
-
-/** A frame with this much new text is from a flood, which nobody can read at more than ten frames a second. */
-const FLOOD = { chars: 10_000, pauseMs: 100 };
 
 /** @type {Details | undefined} */
 let listed;
@@ -90,29 +88,29 @@ export async function watch() {
   if (!sessionId || document.hidden || part("sessions").hidden) return;
   /** @param {() => Promise<boolean>} step */
   const keep = (step) => repeat(signal, step, (refusal) => complain(refusal.message));
+  const isListing = restoreSearch(sessionId);
   await keep(async () => {
     if (tab) return false;
     const { view } = await ask("screen", { sessionId }, signal);
     hasTerminal = Boolean(view?.cols);
-    if (view) tab = hasTerminal ? "terminal" : "log";
+    if (view) tab = readingOf(sessionId).tab ?? (hasTerminal && view.errors.length === 0 ? "terminal" : "log");
     return false;
   });
   if (signal.aborted) return;
 
-  const pane = field("search").value ? "found" : tab;
+  const pane = isListing ? "found" : tab;
   for (const id of ["terminal", "log", "found", "processes"]) part(id).hidden = id !== pane;
   part("tools").hidden = isAwaited = !tab;
   for (const button of buttonsOf("tabs")) {
     button.ariaCurrent = String(button.value === pane);
-    button.hidden = button.value === "terminal" && !hasTerminal;
+    button.hidden = button.value === "terminal" ? !hasTerminal : button.value === "found" && !field("search").value;
   }
   if (pane === "terminal") {
-    void keep(frames("screen", sessionId, signal, drawTerminal));
+    void keep(frames(sessionId, signal));
   } else if (pane === "log") {
-    clearLog();
-    void keep(frames("text", sessionId, signal, (view) => extendLog(view.text)));
+    void keep(openLog(sessionId, signal, showFrame));
   } else if (pane === "found") {
-    void search(sessionId, signal);
+    void search(sessionId, signal, showStanding);
   } else if (pane === "processes") {
     part("processes").replaceChildren();
     void keep(async () => {
@@ -123,40 +121,47 @@ export async function watch() {
   }
 }
 
+/** @param {Details} session as a frame gives it */
+function showFrame(session) {
+  hasFrames = session.view !== undefined && session.input !== undefined;
+  showStanding(session);
+}
+
 /**
- * The step that waits for the next frame and draws it.
- * @param {"screen" | "text"} form
+ * The step that waits for the terminal's next frame and draws it.
  * @param {string} sessionId
  * @param {AbortSignal} signal
- * @param {(view: View) => void} draw
  */
-function frames(form, sessionId, signal, draw) {
+function frames(sessionId, signal) {
   /** @type {View | undefined} */
   let last;
   return async () => {
-    const seen = last?.hasMore ? undefined : last?.revision;
-    const session = await ask(form, { sessionId, seen, bookmark: last?.bookmark }, signal);
+    const session = await ask("screen", { sessionId, seen: last?.revision }, signal);
     const { view } = session;
-    hasFrames = view !== undefined && session.input !== undefined;
-    showStanding(session);
+    showFrame(session);
     if (!view) return pause(REFRESH_MS).then(() => isLive(session));
     last = view;
-    draw(view);
-    if (view.hasMore) return true;
-    await (view.text.length > FLOOD.chars ? pause(FLOOD.pauseMs) : new Promise(requestAnimationFrame));
+    drawTerminal(view);
+    await new Promise(requestAnimationFrame);
     // The state of its input is given until its last output has been read.
     return session.input !== undefined;
   };
 }
 
-for (const button of buttonsOf("tabs")) {
-  button.addEventListener("click", () => {
-    [tab, field("search").value] = [button.value, ""];
-    void watch();
-  });
+/** @param {string} pane */
+function showPane(pane) {
+  if (pane !== "found") {
+    tab = pane;
+    readingOf(openId() ?? "").tab = pane;
+  }
+  noteSearch(pane === "found");
+  return watch();
 }
-part("search").addEventListener("input", watch);
-part("regex").addEventListener("change", watch);
+
+for (const button of buttonsOf("tabs")) button.addEventListener("click", () => showPane(button.value));
+part("search").addEventListener("input", () => showPane("found"));
+part("regex").addEventListener("change", () => showPane("found"));
+onMatch(() => showPane("log").then(() => part("log").focus()));
 // A browser has few connections for all its tabs, so a hidden one gives up its wait.
 document.addEventListener("visibilitychange", watch);
 

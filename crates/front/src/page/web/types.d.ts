@@ -28,6 +28,8 @@ export interface Details {
   output?: string;
   matches?: { line: number; text: string }[];
   totalMatches?: number;
+  nextOffset?: number;
+  stoppedAt?: number;
   droppedChars?: number;
   processes?: Process[];
   ports?: number[];
@@ -41,8 +43,47 @@ export interface View {
   modes: number[];
   spans: Span[][];
   text: string;
-  bookmark: unknown;
+  bookmark: { position: number };
   hasMore: boolean;
+  window: LogWindow | null;
+  errors: { line: number; rank: number }[];
+}
+
+/** Some rows of a log. A position counts the characters before it, dropped ones included. */
+export interface LogWindow {
+  rows: Row[];
+  dropped: { start: number; end: number };
+  chars: number;
+  lines: number;
+}
+
+/** A line, or a part of a very long one. */
+export interface Row {
+  line: number;
+  start: number;
+  end: number;
+  text: string;
+}
+
+/** So many pixels below the top of the row that holds this position. */
+export interface Place {
+  position: number;
+  offset: number;
+}
+
+/** How a person has left a session's output. */
+export interface Reading {
+  /** The view that they chose. */
+  tab?: string;
+  /** What is at the top of the log, unless that follows the end. */
+  top?: Place;
+  /** The line that is still to be scrolled to, and the one that is highlighted. */
+  sought?: number;
+  marked?: number;
+  words: string;
+  isRegex: boolean;
+  /** Whether the matches are on show. */
+  isListing: boolean;
 }
 
 export interface Span {
@@ -106,6 +147,7 @@ export interface Answers {
   nodes: { nodes: Machine[] };
   screen: Details;
   text: Details;
+  window: Details;
   type: Details;
   process: Details;
 }
