@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::browser::{BACKSPACE, Browser, CTRL, ENTER, RELEASE, TAB};
 use super::{Scene, choose};
-use crate::support::Mcp;
+use crate::support::{Gateway, Mcp};
 
 const TWO_QUESTIONS: &str =
     r#"read -p 'Upgrade? [y/N] ' a; read -p 'Delete backups? [Y/n] ' b; echo "<$a|$b>"; sleep 600"#;
@@ -16,6 +16,7 @@ const LINE: &str = "document.querySelector('#line')";
 fn an_answer_reaches_its_own_prompt() {
     let Scene { browser, agent, gateway: _gateway, .. } = Scene::start();
     refuses_a_password_after_an_interrupt(&browser, &agent);
+    withholds_a_password_begun_too_late(&browser, &agent);
     answers_once_for_a_double_press(&browser, &agent);
     hides_a_password_on_pipes(&browser, &agent);
 }
@@ -23,10 +24,10 @@ fn an_answer_reaches_its_own_prompt() {
 #[test]
 #[ignore = "needs chromium and chromedriver"]
 fn keys_arrive_in_order_or_not_at_all() {
-    let Scene { browser, agent, gateway: _gateway, .. } = Scene::start();
+    let Scene { browser, agent, gateway, .. } = Scene::start();
     keeps_keys_typed_while_a_session_opens(&browser, &agent);
     sends_nothing_after_a_gap(&browser, &agent);
-    keeps_drafts(&browser, &agent);
+    keeps_drafts(&browser, &agent, &gateway);
 }
 
 #[test]
@@ -62,6 +63,22 @@ fn refuses_a_password_after_an_interrupt(browser: &Browser, agent: &Mcp) {
     assert_eq!(browser.evaluate("JSON.stringify(sessionStorage).includes('hunter2')"), false);
     assert!(!agent.act("log", &id).output().contains("hunter2"));
     agent.act("remove", &id).ok();
+}
+
+fn withholds_a_password_begun_too_late(browser: &Browser, agent: &Mcp) {
+    let id = agent.terminal(r#"read -sp 'Password: '; read -p 'Name? ' name; echo "<$name>""#);
+    let id = open(browser, id, "Password:");
+    browser.click("#terminal");
+    // With the page's clock at a stand, the person has had no time to notice.
+    browser.evaluate("void (performance.now = ((now) => () => now)(performance.now()))");
+    agent.act("submit", &id).ok();
+    browser.sees("#asked", "Name?");
+    browser.press("#keys", &format!("hunter2{ENTER}"));
+    browser.sees("#problem", "no longer asks for a password");
+    browser.evaluate("delete performance.now");
+    browser.click("#resume");
+    browser.press("#keys", &format!("Ada{ENTER}"));
+    browser.sees("#rows", "<Ada>");
 }
 
 fn answers_once_for_a_double_press(browser: &Browser, agent: &Mcp) {
@@ -144,7 +161,7 @@ fn sends_nothing_after_a_gap(browser: &Browser, agent: &Mcp) {
     agent.act("remove", &id).ok();
 }
 
-fn keeps_drafts(browser: &Browser, agent: &Mcp) {
+fn keeps_drafts(browser: &Browser, agent: &Mcp, gateway: &Gateway) {
     let [id, other] = [agent.background("cat"), agent.terminal("stty raw -echo; printf 'ready '; cat -vT")];
     choose(browser, &id);
     browser.evaluate(&format!(
@@ -159,6 +176,10 @@ fn keeps_drafts(browser: &Browser, agent: &Mcp) {
         browser.click(button);
         browser.sees("#rows", shown);
     }
+    choose(browser, &id);
+    browser.until(&format!("{LINE}.value == 'one⏎two⏎three'"));
+    browser.visit("about:blank");
+    browser.visit(gateway.cli(&["ui"]).exits(0).stdout.trim());
     choose(browser, &id);
     browser.until(&format!("{LINE}.value == 'one⏎two⏎three'"));
     browser.press("#line", &format!("{ENTER}fourx{BACKSPACE}{CTRL}d{RELEASE}"));

@@ -19,7 +19,7 @@ const BRACKETED_PASTE = 2004;
 /** A second press within this time, with nothing typed between, is part of the first. */
 const DOUBLE_PRESS_MS = 700;
 /** The time that a person needs to notice that something has changed. */
-const NOTICE_MS = 700;
+const NOTICE_MS = 1000;
 
 /** A field cannot hold the end of a line, so this stands for it. */
 const LINE_END = "⏎";
@@ -35,6 +35,8 @@ const ASKS_A_QUESTION = /\?|\by(es)?\/no?\b/i;
  * @property {Outbox} outbox
  * @property {Draft} draft
  * @property {string} [answered] the prompt that was last answered, which frames still show for a moment
+ * @property {number} [sentAt] when input was last sent
+ * @property {{ promptId: string, at: number }} [lapsed] a password prompt that went away unanswered
  * @property {{ text: string, promptId: string }} [password] what has been typed of one in the terminal
  */
 
@@ -72,6 +74,16 @@ const openPrompt = () => (desk.session.promptId === desk.answered ? undefined : 
 
 /** Input that is still on its way may answer the prompt on show. */
 const promptForDraft = () => (desk.outbox.isIdle ? openPrompt() : undefined);
+
+/** @param {number | undefined} time */
+const isRecent = (time) => time !== undefined && performance.now() - time < NOTICE_MS;
+
+/** Whoever starts to type just after a password prompt has gone still means that prompt. */
+function takeLapsedPrompt() {
+  const { lapsed } = desk;
+  desk.lapsed = undefined;
+  return isRecent(lapsed?.at) ? lapsed?.promptId : undefined;
+}
 
 /** @param {string} words */
 export function complain(words) {
@@ -128,7 +140,11 @@ export function showInput(session, hasTerminal) {
     desks.set(sessionId, desk);
     slipUntil = 0;
   }
+  const isUntouched = !desk.draft.text && !desk.password && !isRecent(desk.sentAt);
+  const waited = wantsSecret() && isUntouched ? openPrompt() : undefined;
   Object.assign(desk, { session, hasTerminal });
+  if (wantsSecret()) desk.lapsed = undefined;
+  else if (waited) desk.lapsed = { promptId: waited, at: performance.now() };
   // Text that was begun ahead of its prompt belongs to the first that comes.
   if (desk.draft.text && !desk.draft.promptId && promptForDraft()) {
     setDraft(desk, { ...desk.draft, promptId, isSecret: desk.draft.isSecret || wantsSecret() });
@@ -167,9 +183,10 @@ function setDraft(owner, draft) {
 
 function noteEdit() {
   const { draft, outbox } = desk;
+  const lapsed = takeLapsedPrompt();
   /** @type {Partial<Draft>} */
-  const old = draft.text && line.value ? draft : { isHidden: draft.isHidden, promptId: promptForDraft() };
-  const isSecret = Boolean(line.value) && (wantsSecret() || Boolean(draft.isSecret));
+  const old = draft.text && line.value ? draft : { isHidden: draft.isHidden, promptId: lapsed ?? promptForDraft() };
+  const isSecret = Boolean(line.value) && (wantsSecret() || Boolean(lapsed || draft.isSecret));
   const wasHidden = line.type === "password" || old.wasHidden;
   setDraft(desk, { ...old, text: line.value, isSecret, wasHidden });
   // After a refusal, text that runs on from before it is no sign that the refusal has been seen.
@@ -214,6 +231,7 @@ function sendDraft(ending, eof = false) {
   else if (isEnter) outbox.send({ action: "submit", data: text, promptId }, giveBack);
   else outbox.send({ action: "write", data: text + ending, eof, promptId }, giveBack);
   setDraft(owner, { text: "" });
+  owner.sentAt = performance.now();
   if (isEnter) owner.answered = promptId ?? owner.answered;
   if (isEnter) slipUntil = performance.now() + DOUBLE_PRESS_MS;
   complain("");
@@ -225,6 +243,7 @@ function send(fields) {
   // A refused draft is in the field to see, so keys that come well after it follow no gap.
   if (!desk.outbox.hasGap && performance.now() >= slipUntil) desk.outbox.resume();
   desk.outbox.send(fields);
+  desk.sentAt = performance.now();
   complain("");
 }
 
@@ -234,7 +253,7 @@ function send(fields) {
  */
 function type(text) {
   const { session } = desk;
-  const promptId = desk.password?.promptId ?? (session.secret ? openPrompt() : undefined);
+  const promptId = desk.password?.promptId ?? (session.secret ? openPrompt() : takeLapsedPrompt());
   const isInterrupt = ["\x03", "\x1a", "\x1c"].includes(text);
   if (!text || (text === "\r" && performance.now() < enterSlipUntil)) return;
   const isAnswer = text === "\r" && (promptId || (session.promptId && ASKS_A_QUESTION.test(session.prompt ?? "")));
