@@ -72,7 +72,10 @@ pub async fn run(Invocation { globals, command }: Invocation) -> Outcome {
             setup::run(&connector, &setup::place(&connector, config.clone())?, options, json).await
         }
         Own::Doctor => doctor::run(&connector(agent)?, config.clone(), json).await,
-        Own::Ui { port, no_open } => ui::run(&connector(agent)?, port, no_open, json).await,
+        Own::Ui { port, no_open } => {
+            let command = ui::command(&Home::locate()?, agent.as_deref(), config.as_deref(), no_open);
+            ui::run(&connector(agent)?, port, command, no_open, json).await
+        }
         Own::Status => gateway::status(&connector(agent)?, json).await,
         Own::Stop => gateway::stop(&connector(agent)?, json).await,
         Own::Suspend { drain, force } => service::suspend(&connector(agent)?, drain, force, json).await,

@@ -1,14 +1,16 @@
 //! `ui`: a link to the page, and a browser on it.
 
-use std::env::var_os;
+use std::env::{args_os, var_os};
 use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, absolute};
 use std::process::{Command, Stdio};
 
 use meanwhile_front::socket::{Connector, Op};
+use meanwhile_gateway::reported;
+use meanwhile_hosts::Home;
 
 use super::Outcome;
 use super::gateway::show;
@@ -17,17 +19,45 @@ use crate::print;
 const ON_MAC: bool = cfg!(target_os = "macos");
 const OPENER: &str = if ON_MAC { "open" } else { "xdg-open" };
 
-pub async fn run(connector: &Connector, port: Option<u16>, no_open: bool, json: bool) -> Outcome {
-    let reply = connector.started().await?.ask(&Op::Page { port }).await;
+pub async fn run(
+    connector: &Connector,
+    port: Option<u16>,
+    command: Option<String>,
+    no_open: bool,
+    json: bool,
+) -> Outcome {
+    let reply = connector.started().await?.ask(&Op::Page { port, command }).await;
     let code = show(&reply, json)?;
     let has_display = ON_MAC || ["DISPLAY", "WAYLAND_DISPLAY"].iter().filter_map(var_os).any(|name| !name.is_empty());
-    if has_display
-        && !no_open
-        && let Err(error) = open(&connector.home().path().join("open.html"), &reply.body)
-    {
+    if !has_display || no_open {
+        return Ok(code);
+    }
+    if reported(&reply)["guarded"] != false {
+        print::note("Open the link yourself. It answers approvals, so it is put in no file that a command could read.");
+    } else if let Err(error) = open(&connector.home().path().join("open.html"), &reply.body) {
         print::note(&format!("meanwhile: cannot start a browser with {OPENER}: {error}. Open the link yourself."));
     }
     Ok(code)
+}
+
+/// What the page tells a person to run for a new link. There is none if a word of it is not text.
+pub fn command(home: &Home, agent: Option<&str>, config: Option<&Path>, no_open: bool) -> Option<String> {
+    let quote = |word: &str| shlex::try_quote(word).ok().map(String::from);
+    let mut words = Vec::new();
+    if var_os("MEANWHILE_HOME").is_some_and(|named| !named.is_empty()) {
+        words.push(format!("MEANWHILE_HOME={}", quote(home.path().to_str()?)?));
+    }
+    let program = args_os().next()?.into_string().ok()?;
+    let program = if program.contains('/') { absolute(program).ok()? } else { program.into() };
+    words.push(format!("{} ui", quote(program.to_str()?)?));
+    if let Some(agent) = agent {
+        words.push(format!("--agent={}", quote(agent)?));
+    }
+    if let Some(config) = config {
+        words.push(format!("--config={}", quote(config.to_str()?)?));
+    }
+    words.extend(no_open.then(|| "--no-open".into()));
+    Some(words.join(" "))
 }
 
 /// Every user can read a command line, so the browser gets a private file that leads to the link.

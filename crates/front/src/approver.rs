@@ -30,12 +30,17 @@ pub(crate) async fn question_or_reply<F: Future<Output = Reply> + Unpin>(
 
 /// Refuses a process in a session the means to come back as an admin who is outside it.
 pub(crate) fn check_may_delegate(gateway: &Gateway, client: &Client) -> Result<(), Refusal> {
-    if client.may_approve || !(any_agent_is_guarded(gateway) || gateway.has_met_client_rules()) {
+    if client.may_approve || !has_rules(gateway) {
         return Ok(());
     }
     let message = "While rules are in force, a process inside a session may not make an admin token or a link to the \
         page. Run this at a terminal outside any session.";
     Err(Refusal::of(RefusalKind::Forbidden, message))
+}
+
+/// Whether any agent's commands are judged.
+pub(crate) fn has_rules(gateway: &Gateway) -> bool {
+    any_agent_is_guarded(gateway) || gateway.has_met_client_rules()
 }
 
 /// The caller names its own agent, so that one's policy proves nothing.

@@ -109,3 +109,60 @@ fn the_browser_gets_the_link_in_a_private_file() {
     assert_mentions(&fs::read_to_string(&file).unwrap(), &[link.trim()]);
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
+
+fn asking() -> serde_json::Value {
+    json!({"tools": {"exec": {"mode": "ask"}}})
+}
+
+fn approval(gateway: &Gateway, agent: &str) -> (crate::support::Mcp, String) {
+    let agent = gateway.mcp(agent);
+    let reply = agent.exec(json!({"command": "touch mark", "yieldMs": 10})).has(json!({"status": "approval-pending"}));
+    let id = reply.string("approvalId").to_owned();
+    (agent, id)
+}
+
+#[test]
+fn a_link_that_answers_approvals_is_put_in_no_file() {
+    let gateway = Gateway::with(asking());
+    let run = Program::run(gateway.command(&["ui"]).env("DISPLAY", ":9").env("PATH", gateway.work.path())).exits(0);
+    assert_mentions(&run.stderr, &["Open the link yourself", "no file"]);
+    assert!(!gateway.path.join("open.html").exists());
+}
+
+#[test]
+fn a_page_changes_only_what_its_maker_may() {
+    let gateway = Gateway::start();
+    let inside = gateway.mcp("main");
+    let made = inside.run(&format!("MEANWHILE_HOME={:?} {BINARY:?} ui 2>/dev/null", gateway.path)).ok();
+    let from_session = enter(made.output());
+    let of_another = enter(&gateway.cli(&["ui", "--agent", "other"]).exits(0).stdout);
+    let person = enter(&gateway.cli(&["ui"]).exits(0).stdout);
+    fs::write(gateway.path.join("config.json5"), asking().to_string()).unwrap();
+    gateway.cli(&["rules"]).exits(0);
+
+    let (_agent, id) = approval(&gateway, "builder");
+    let answer = json!({"ask": "answer", "approvalId": id, "consent": "always"});
+    let listing = |page: &Http| page.post("/ask", json!({"ask": "sessions"})).json()["details"].take();
+    assert_eq!(listing(&from_session)["mayApprove"], false);
+    assert_eq!(listing(&of_another)["approvals"], json!([]));
+    from_session.post("/ask", &answer).refused(403, &["inside a session"]);
+    of_another.post("/ask", &answer).is(404);
+    person.post("/ask", &answer).is(200);
+
+    let remove = json!({"ask": "removeRule", "id": gateway.json(&["rules"])["rules"][0]["id"]});
+    from_session.post("/ask", &remove).refused(403, &["inside a session"]);
+    of_another.post("/ask", &remove).is(404);
+    person.post("/ask", &remove).is(200);
+}
+
+#[test]
+fn the_page_is_told_the_command_that_makes_its_link_again() {
+    let gateway = Gateway::start();
+    let link = gateway.cli(&["ui", "--agent", "it's $me", "--no-open"]).exits(0).stdout;
+    let (stranger, code) = follow(&link);
+    let entered = stranger.bearing(code).post("/enter", "").json();
+    let words = shlex::split(entered["details"]["command"].as_str().unwrap()).unwrap();
+    let home = format!("MEANWHILE_HOME={}", gateway.path.display());
+    let port = link.split([':', '/']).nth(4).unwrap();
+    assert_eq!(words, [&home, BINARY, "ui", "--agent=it's $me", "--no-open", "--port", port]);
+}

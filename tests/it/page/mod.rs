@@ -1,6 +1,8 @@
 //! The page in a real browser. One browser serves all the scenes, since starting it is most of their time.
 
+mod approvals;
 pub mod browser;
+mod frame;
 mod input;
 mod log;
 
@@ -51,8 +53,10 @@ fn a_person_watches_and_steps_in() {
     // The browser also logs each refusal, as of a session that was removed while it was shown.
     let console = browser.post("/se/log", json!({"type": "browser"}));
     assert_eq!(console.as_array().unwrap().iter().find(|entry| entry["source"] != "network"), None);
-    let kept = browser.evaluate("[document.cookie, location.hash, localStorage.length, sessionStorage.length]");
-    assert_eq!(kept, json!(["", "", 0, 0]));
+    let token = browser.evaluate("sessionStorage.token");
+    let kept = browser.evaluate("[document.cookie, location.href, localStorage]");
+    assert!(kept[0] == "" && !kept.to_string().contains(token.as_str().unwrap()), "{kept}");
+    browser.evaluate("sessionStorage.clear()");
     browser.post("/refresh", json!({}));
     browser.sees("#shut", "needs a new link");
     browser.visit(&first);
@@ -60,7 +64,7 @@ fn a_person_watches_and_steps_in() {
     browser.visit(&link());
     browser.sees("#list", "Finished");
     gateway.cli(&["stop"]).exits(0);
-    browser.sees("#offline", "meanwhile ui");
+    browser.sees("#offline", "meanwhile ui --port");
 }
 
 #[track_caller]

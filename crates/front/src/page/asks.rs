@@ -2,19 +2,32 @@
 
 use std::sync::Arc;
 
-use meanwhile_gateway::{Client, Gateway, reported};
+use meanwhile_gateway::{Client, Consent, Gateway, reported};
 use meanwhile_session::{Form, Input};
 use meanwhile_tools::{Action, ProcessRequest, Refusal, Reply};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-/// Of the tasks, and of the jobs. The command line lists more.
+use super::permissions;
+
+/// Of the tasks, the jobs and the audit trail. The command line lists more.
 const MAX_ROWS: u16 = 500;
 
 #[derive(Deserialize)]
 #[serde(tag = "ask", rename_all = "camelCase", rename_all_fields = "camelCase")]
 enum PageAsk {
+    /// With the approvals that wait.
     Sessions,
+    Ports,
+    Answer {
+        approval_id: String,
+        consent: Consent,
+    },
+    Rules,
+    RemoveRule {
+        id: i64,
+    },
+    Audit,
     Tasks,
     Nodes,
     Jobs,
@@ -48,7 +61,18 @@ enum PageAsk {
 
 pub(super) async fn answer(gateway: &Arc<Gateway>, client: &Client, ask: Value) -> Result<Value, Refusal> {
     let request = match serde_json::from_value(ask).map_err(unknown)? {
-        PageAsk::Sessions => return Ok(json!({"sessions": gateway.list_sessions(client).await})),
+        PageAsk::Sessions => {
+            let sessions = gateway.list_sessions(client).await;
+            let approvals = permissions::approvals(gateway, client);
+            return Ok(json!({"sessions": sessions, "approvals": approvals, "mayApprove": client.may_approve}));
+        }
+        PageAsk::Ports => return Ok(json!({"ports": gateway.list_ports(client).await})),
+        PageAsk::Answer { approval_id, consent } => {
+            return permissions::answer(gateway, client, &approval_id, consent).await;
+        }
+        PageAsk::Rules => return permissions::rules(gateway, client).await,
+        PageAsk::RemoveRule { id } => return permissions::remove_rule(gateway, client, id).await,
+        PageAsk::Audit => return Ok(reported(&gateway.list_audit(client, MAX_ROWS.into()).await?).clone()),
         PageAsk::Tasks => return Ok(reported(&gateway.report_tasks(client, MAX_ROWS.into()).await?).clone()),
         PageAsk::Nodes => return Ok(reported(&gateway.list_nodes()).clone()),
         PageAsk::Jobs => return details(gateway.list_jobs(client, MAX_ROWS.into()).await?),

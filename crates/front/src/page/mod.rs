@@ -6,6 +6,7 @@ mod asks;
 mod files;
 mod order;
 mod passes;
+mod permissions;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -23,6 +24,7 @@ use tokio::time::Instant;
 
 use self::order::Order;
 use self::passes::{CODE_LIFE, Holder, Passes};
+use crate::approver::has_rules;
 use crate::clients::Clients;
 use crate::http::{Address, Failure, Site, Via, check_origin, counted, header_text, read_json};
 
@@ -65,12 +67,20 @@ impl Page {
     }
 
     /// Serves the page, on this port or else on any, and makes a link that shows it what the client may see.
-    pub async fn link(self: &Arc<Self>, client: &Client, access: &Access, port: Option<u16>) -> Result<Reply, Refusal> {
+    pub async fn link(
+        self: &Arc<Self>,
+        client: &Client,
+        access: &Access,
+        port: Option<u16>,
+        command: Option<String>,
+    ) -> Result<Reply, Refusal> {
         let address = self.address(port.filter(|port| *port != 0)).await?;
         let client = Client { connection: None, caller: Arc::default(), ..client.clone() };
-        let code = self.passes.issue(Holder { client, access: access.clone() }, Instant::now())?;
+        // A browser remembers its place by the port, so the next link names the port even if this one did not.
+        let command = format!("{} --port {}", command.as_deref().unwrap_or("meanwhile ui"), address.port());
+        let code = self.passes.issue(Holder { client, access: access.clone(), command }, Instant::now())?;
         let url = format!("http://{address}/#{code}");
-        let mut reply = report(&url, json!({"url": url, "port": address.port()}));
+        let mut reply = report(&url, json!({"url": url, "port": address.port(), "guarded": has_rules(&self.gateway)}));
         reply.notes.push(format!("The link works once, within {} minutes.", CODE_LIFE.as_secs() / 60));
         Ok(reply)
     }
@@ -119,8 +129,8 @@ async fn route(Page { gateway, passes, order, .. }: &Page, via: &Via, request: R
     let missing = || Failure::new(RefusalKind::NotFound, "There is no such page. `meanwhile ui` prints the link.");
     match (head.method, head.uri.path()) {
         (Method::POST, "/enter") => {
-            let token = passes.trade(secret, Instant::now())?;
-            Ok(Json(json!({"details": {"token": token}})).into_response())
+            let (token, command) = passes.trade(secret, Instant::now())?;
+            Ok(Json(json!({"details": {"token": token, "command": command}})).into_response())
         }
         (Method::POST, "/ask") => {
             let client = passes.admit(secret, Instant::now())?;

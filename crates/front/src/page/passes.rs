@@ -21,6 +21,8 @@ const MAX_PASSES: usize = 256;
 pub(super) struct Holder {
     pub client: Client,
     pub access: Access,
+    /// What makes another such link.
+    pub command: String,
 }
 
 #[derive(Default)]
@@ -60,8 +62,8 @@ impl Passes {
         self.codes.lock().add(holder, now, CODE_LIFE)
     }
 
-    /// Spends a code on a token.
-    pub fn trade(&self, code: &str, now: Instant) -> Result<String, Refusal> {
+    /// Spends a code on a token, and gives that with its holder's command.
+    pub fn trade(&self, code: &str, now: Instant) -> Result<(String, String), Refusal> {
         let spent = || {
             Refusal::of(
                 RefusalKind::Unauthorized,
@@ -69,7 +71,8 @@ impl Passes {
             )
         };
         let (holder, _) = self.codes.lock().live(now).remove(&hash(code)).ok_or_else(spent)?;
-        self.tokens.lock().add(holder, now, TOKEN_LIFE)
+        let command = holder.command.clone();
+        Ok((self.tokens.lock().add(holder, now, TOKEN_LIFE)?, command))
     }
 
     /// The client that a token stands for. This use prolongs it.
@@ -89,7 +92,7 @@ mod tests {
 
     fn code(passes: &Passes, now: Instant) -> String {
         let client = Client::new("main".into(), Default::default());
-        passes.issue(Holder { client, access: Access::new(None, None).unwrap() }, now).unwrap()
+        passes.issue(Holder { client, access: Access::new(None, None).unwrap(), command: String::new() }, now).unwrap()
     }
 
     #[test]
@@ -106,7 +109,7 @@ mod tests {
     fn a_token_lasts_while_it_is_used() {
         let passes = Passes::default();
         let start = Instant::now();
-        let token = passes.trade(&code(&passes, start), start).unwrap();
+        let (token, _) = passes.trade(&code(&passes, start), start).unwrap();
         assert!((1..=4).all(|halves| passes.admit(&token, start + TOKEN_LIFE / 2 * halves).is_ok()));
         assert!(passes.admit(&token, start + TOKEN_LIFE * 3).is_err());
     }

@@ -128,7 +128,7 @@ async fn last_reply(server: &SocketServer, op: Op, responder: &Responder) -> Res
         },
         Op::Doctor => gateway.doctor(client).await,
         Op::Nodes(op) => gateway.manage_nodes(client, op).await,
-        Op::Page { port } => server.page.link(client, access, port).await,
+        Op::Page { port, command } => server.page.link(client, access, port, command).await,
         Op::Token(op) => gateway.manage_tokens(op).await,
         Op::Events { follow } => tokio::select! {
             () = send_events(gateway, client, follow, responder) => Ok(Reply::default()),

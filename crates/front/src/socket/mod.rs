@@ -96,6 +96,8 @@ pub enum Op {
     Page {
         /// Its port, if not any free one.
         port: Option<u16>,
+        /// The shell command that makes such a link again, without its `--port`.
+        command: Option<String>,
     },
     /// Manages bearer tokens.
     Token(TokenOp),

@@ -1,4 +1,4 @@
-// Calls to the gateway. The token lives in this module and nowhere else.
+// Calls to the gateway. The token goes in a header, and never in a cookie or an address.
 
 /** @import { Answers } from "./types.js" */
 
@@ -26,8 +26,11 @@ async function post(path, secret, body, signal) {
 }
 
 /** @param {string} code */
-export async function enter(code) {
-  token = (await post("enter", encodeURIComponent(code), {})).token;
+export const enter = (code) => post("enter", code, {});
+
+/** @param {string} given */
+export function useToken(given) {
+  token = given;
 }
 
 /**

@@ -3,7 +3,7 @@
 /** @import { Details } from "./types.js" */
 
 import { field, make, part, setText } from "./dom.js";
-import { isLive, needsInput, plain, shortAgent, span, standing } from "./words.js";
+import { isLive, plain, shortAgent, span, standing } from "./words.js";
 
 const [list, filter] = [part("list"), field("filter")];
 const GROUPS = ["Needs input", "Running", "Finished"].map((title) => ({ title, heading: make("h3", "") }));
@@ -15,18 +15,24 @@ let sessions = [];
 /** @type {Details[]} */
 let shown = [];
 let chosen = "";
+/** @type {Map<string, number[]>} */
+let ports = new Map();
 
 /** @param {Details} session */
-const groupOf = (session) => (needsInput(session) ? 0 : isLive(session) ? 1 : 2);
+const portsOf = (session) => (isLive(session) ? (ports.get(session.sessionId) ?? []) : []).map((port) => `:${port}`);
 
 /** @param {Details} session */
-function newRow({ sessionId, name, agent }) {
+const groupOf = (session) => (session.needsPerson ? 0 : isLive(session) ? 1 : 2);
+
+/** @param {Details} session */
+function newRow({ sessionId, name }) {
   const [dot, time, state, tail] = [make("i", ""), make("time", ""), make("span", ""), make("code", "")];
-  const about = make("small", "", state, ` · ${shortAgent(agent)} · ${sessionId}`);
+  const facts = make("bdi", "");
+  const about = make("small", "", state, facts);
   const element = make("div", "row", dot, make("b", "", plain(name)), time, about, tail);
   Object.assign(element, { id: `row-${sessionId}`, role: "option", ariaSelected: String(sessionId === chosen) });
   element.dataset.id = sessionId;
-  return { element, time, state, tail };
+  return { element, time, state, facts, tail };
 }
 
 /** @param {Details} session */
@@ -36,6 +42,8 @@ function rowOf(session) {
   const { words, tone } = standing(session);
   if (row.element.dataset.tone !== tone) row.element.dataset.tone = tone;
   setText(row.state, words);
+  const facts = [portsOf(session).join(" "), shortAgent(session.agent), session.sessionId].filter(Boolean);
+  setText(row.facts, ` · ${facts.join(" · ")}`);
   setText(row.time, span(session.runtimeMs ?? 0));
   setText(row.tail, plain(session.prompt || session.tail?.trimEnd().split("\n").pop()));
   return row.element;
@@ -45,8 +53,8 @@ function draw() {
   const words = filter.value.toLowerCase().split(" ");
   shown = sessions.filter((session) => {
     const { name, command, agent, sessionId, node } = session;
-    const text = [name, command, agent, sessionId, node, standing(session).words].join(" ").toLowerCase();
-    return words.every((word) => text.includes(word));
+    const text = [name, command, agent, sessionId, node, standing(session).words, ...portsOf(session)].join(" ");
+    return words.every((word) => text.toLowerCase().includes(word));
   });
   const wanted = GROUPS.flatMap(({ title, heading }, group) => {
     const members = shown.filter((session) => groupOf(session) === group);
@@ -63,10 +71,16 @@ function draw() {
   part("no-match").hidden = shown.length > 0 || sessions.length === 0;
 }
 
-/**
- * Shows these sessions, and gives the most pressing.
- * @param {Details[]} all
- */
+export const mostPressing = () => shown.at(0);
+
+/** @param {Map<string, number[]>} found */
+export function showPorts(found) {
+  if (found.size + ports.size === 0) return;
+  ports = found;
+  draw();
+}
+
+/** @param {Details[]} all */
 export function showSessions(all) {
   sessions = all.toSorted(
     (one, other) => groupOf(one) - groupOf(other) || (other.startedAt ?? 0) - (one.startedAt ?? 0),
@@ -74,7 +88,6 @@ export function showSessions(all) {
   const ids = new Set(all.map((session) => session.sessionId));
   for (const id of rows.keys()) if (!ids.has(id)) rows.delete(id);
   draw();
-  return shown[0];
 }
 
 /** @param {string} id */

@@ -2,7 +2,9 @@
 
 /** @import { Details, View } from "./types.js" */
 
-import { badge, buttonsOf, field, holdsSelection, make, part, setChildren, setText } from "./dom.js";
+import { here, replaceAddress } from "./address.js";
+import { badge, buttonsOf, field, holdsSelection, part, setChildren, setText } from "./dom.js";
+import { keepFresh } from "./fresh.js";
 import { ask, explain, pause, REFRESH_MS, repeat } from "./gateway.js";
 import { complain, showInput, takeKeyboard } from "./input.js";
 import { clearLog, openLog } from "./log.js";
@@ -16,6 +18,11 @@ const confirmation = /** @type {HTMLDialogElement} */ (part("confirm"));
 
 /** @type {Details | undefined} */
 let listed;
+/**
+ * Its newest state, from a frame or else from a listing.
+ * @type {Details | undefined}
+ */
+let shown;
 let hasTerminal = false;
 /** Empty until it is known whether the session has a terminal. */
 let tab = "";
@@ -25,14 +32,40 @@ let hasFrames = false;
 let isAwaited = false;
 let watching = new AbortController();
 
+/**
+ * Takes the pane that an address names.
+ * @param {string} sessionId
+ * @param {string} pane
+ */
+export function wantPane(sessionId, pane) {
+  const isOpen = sessionId === openId();
+  if (!["terminal", "log", "processes"].includes(pane) || (isOpen && pane === tab)) return;
+  readingOf(sessionId).tab = pane;
+  if (!isOpen) return;
+  tab = "";
+  void watch();
+}
+
 export const openId = () => listed?.sessionId;
+
+/** Only a listing says whether it is stopping, or needs a person. */
+function showBadge() {
+  if (!shown) return;
+  const needsPerson = listed?.needsPerson && listed.prompt === shown.prompt;
+  setChildren(part("standing"), [badge(standing({ ...shown, needsPerson, stopping: listed?.stopping }))]);
+}
 
 /** @param {Details} session */
 function showStanding(session) {
-  setChildren(part("standing"), [badge(standing(session))]);
+  shown = session;
+  const focused = document.activeElement;
+  showBadge();
   part("stop").hidden = !isLive(session);
   part("away").hidden = !session.unreachable;
   showInput(session, hasTerminal);
+  // Its controls go when it ends. Keys that are still on their way then do nothing, and Tab goes on from its name.
+  const isGone = focused && (focused.matches(":disabled") || !focused.checkVisibility());
+  if (isGone && session.status !== "running" && part("session").contains(focused)) part("name").focus();
 }
 
 /**
@@ -49,7 +82,8 @@ export function updateSession(session) {
   setText(part("command"), plain(session.command));
   part("command").hidden = session.command === session.name;
   if (!holdsSelection(part("facts"))) setText(part("facts"), [...facts, time].join(" · "));
-  if (!hasFrames) showStanding(session);
+  if (hasFrames) showBadge();
+  else showStanding(session);
   if (isAwaited) void watch();
 }
 
@@ -93,10 +127,13 @@ export async function watch() {
     if (tab) return false;
     const { view } = await ask("screen", { sessionId }, signal);
     hasTerminal = Boolean(view?.cols);
-    if (view) tab = readingOf(sessionId).tab ?? (hasTerminal && view.errors.length === 0 ? "terminal" : "log");
+    const chosen = readingOf(sessionId).tab;
+    const first = hasTerminal && view?.errors.length === 0 ? "terminal" : "log";
+    if (view) tab = chosen && (hasTerminal || chosen !== "terminal") ? chosen : first;
     return false;
   });
   if (signal.aborted) return;
+  if (here().place === "sessions") replaceAddress("sessions", sessionId, tab);
 
   const pane = isListing ? "found" : tab;
   for (const id of ["terminal", "log", "found", "processes"]) part(id).hidden = id !== pane;
@@ -112,12 +149,10 @@ export async function watch() {
   } else if (pane === "found") {
     void search(sessionId, signal, showStanding);
   } else if (pane === "processes") {
-    part("processes").replaceChildren();
-    void keep(async () => {
-      const tree = drawProcesses(await ask("process", { action: "inspect", sessionId }, signal));
-      if (!holdsSelection(part("processes"))) setChildren(part("processes"), [make("div", "", ...tree)]);
-      return pause(REFRESH_MS).then(() => true);
+    void keepFresh(part("processes"), signal, async (signal) => {
+      return drawProcesses(await ask("process", { action: "inspect", sessionId }, signal));
     });
+    void keep(states(sessionId, signal));
   }
 }
 
@@ -125,6 +160,24 @@ export async function watch() {
 function showFrame(session) {
   hasFrames = session.view !== undefined && session.input !== undefined;
   showStanding(session);
+}
+
+/**
+ * The step that waits for the session to change, so that its input is current beside a pane that has no frames.
+ * @param {string} sessionId
+ * @param {AbortSignal} signal
+ */
+function states(sessionId, signal) {
+  const PACE_MS = 100;
+  /** @type {number | undefined} */
+  let seen;
+  return async () => {
+    const session = await ask("screen", { sessionId, seen }, signal);
+    seen = session.view?.revision;
+    showFrame(session);
+    await pause(hasFrames ? PACE_MS : REFRESH_MS);
+    return isLive(session);
+  };
 }
 
 /**
@@ -172,5 +225,6 @@ part("stop").addEventListener("click", () => {
 part("keep").addEventListener("click", () => confirmation.close());
 part("really").addEventListener("click", async () => {
   confirmation.close();
+  if (listed) updateSession({ ...listed, stopping: true });
   await ask("process", { action: "kill", sessionId: openId() }).catch((error) => complain(explain(error)));
 });

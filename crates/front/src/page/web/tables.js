@@ -1,16 +1,17 @@
-// What is shown as a table: a session's processes, and the tasks, jobs and nodes.
+// What is shown as a table: a session's processes, and the tasks, jobs, nodes, stored rules and audit trail.
 
-/** @import { Details, Job, Process, Task } from "./types.js" */
+/** @import { Decision, Details, Job, Process, Rule, Task } from "./types.js" */
 
 import { badge, make, notice } from "./dom.js";
-import { ask } from "./gateway.js";
-import { plain, shortAgent, span } from "./words.js";
+import { tell } from "./fresh.js";
+import { ask, explain } from "./gateway.js";
+import { exactSpan, learnAgents, moment, plain, READ_ONLY, shortAgent } from "./words.js";
 
 /** More would be a fork storm, and no easier to read. */
 const MAX_PROCESSES = 500;
 
 /** @type {Record<string, string | undefined>} */
-const TONES = { running: "live", succeeded: "good", cancelled: "quiet" };
+const TONES = { running: "live", succeeded: "good", cancelled: "quiet", allow: "good", ask: "needy" };
 
 /** @param {string} [text] */
 const code = (text) => make("code", "", plain(text));
@@ -61,20 +62,22 @@ export function drawProcesses({ processes: all = [], ports = [], host }) {
   ];
 }
 
+/** @param {number} ms */
+const wholeSeconds = (ms) => exactSpan(Math.max(0, ms - (ms % 1000)));
+
 /** @param {Task} task */
 function taskRow({ sessionId, agent, name, state, node, host, startedAt, endedAt, exitCode, exitSignal }) {
   const cause = state === "failed" ? ` · ${exitSignal ?? exitCode}` : "";
   const words = state.replace("_", " ").replace(/^./, (first) => first.toUpperCase()) + cause;
-  const ran = state === "lost" ? "" : span((endedAt ?? Date.now()) - startedAt);
-  const started = new Date(startedAt).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  const ran = state === "lost" ? "" : wholeSeconds((endedAt ?? Date.now()) - startedAt);
   const standing = badge({ words, tone: TONES[state] ?? "bad" });
-  return [code(name), standing, sessionId, shortAgent(agent), plain(node ?? host), started, ran];
+  return [code(name), standing, sessionId, shortAgent(agent), plain(node ?? host), moment(startedAt), ran];
 }
 
 /** @param {Job} job */
 function jobRow({ jobId, name, agent, everyMs, expr, tz, nextRunAt, command, text }) {
-  const schedule = expr ? code(`${expr} ${tz ?? ""}`) : everyMs ? `every ${span(everyMs)}` : "once";
-  const next = nextRunAt > Date.now() ? `in ${span(nextRunAt - Date.now())}` : "due";
+  const schedule = expr ? code(`${expr} ${tz ?? ""}`) : everyMs ? `every ${exactSpan(everyMs)}` : "once";
+  const next = moment(nextRunAt) + (nextRunAt > Date.now() ? "" : " (due)");
   return [
     plain(name ?? jobId),
     next,
@@ -84,42 +87,103 @@ function jobRow({ jobId, name, agent, everyMs, expr, tz, nextRunAt, command, tex
   ];
 }
 
-/** @type {Record<string, (() => Promise<HTMLElement[]>) | undefined>} */
-export const RECORDS = {
-  async tasks() {
-    const { tasks, truncated } = await ask("tasks");
-    if (tasks.length === 0) return empty("No tasks", "Commands that go to the background are listed here for 7 days.");
-    const note = truncated ? `The newest ${tasks.length} tasks.` : "Background work of the last 7 days.";
-    const headings = ["Program", "State", "Session", "Agent", "Where", "Started", "Ran"];
-    return [make("p", "note", note), table(headings, tasks.map(taskRow))];
-  },
-  async jobs() {
-    const { jobs, total } = await ask("jobs");
-    if (total === 0)
-      return empty("No scheduled jobs", "An agent adds reminders and commands for later with its cron tool.");
-    const note =
-      total > jobs.length ? `The ${jobs.length} soonest of ${total} jobs.` : "Scheduled jobs, soonest first.";
-    return [make("p", "note", note), table(["Job", "Next", "Schedule", "Agent", "Does"], jobs.map(jobRow))];
-  },
-  async nodes() {
-    const { nodes } = await ask("nodes");
-    if (nodes.length === 0) {
-      return empty(
-        "No nodes",
-        "Pair another machine, and agents can run commands on it.",
-        "meanwhile node add NAME --ssh HOST",
-      );
-    }
-    const rows = nodes.map(({ name, connected, slotsUsed, capacity, through, problem }) => [
-      plain(name),
-      badge(connected ? { words: "Connected", tone: "good" } : { words: "Not connected", tone: "bad" }),
-      `${slotsUsed} of ${capacity}`,
-      code(through),
-      make("span", "", connected ? "" : plain(problem ?? "connecting")),
-    ]);
-    return [
-      make("p", "note", "Other machines that run commands."),
-      table(["Node", "State", "Slots", "Through", ""], rows),
-    ];
-  },
-};
+/** @param {AbortSignal} signal */
+async function drawTasks(signal) {
+  const { tasks, truncated } = await ask("tasks", {}, signal);
+  learnAgents(tasks);
+  if (tasks.length === 0) return empty("No tasks", "Commands that go to the background are listed here for 7 days.");
+  const note = truncated ? `The newest ${tasks.length} tasks.` : "Background work of the last 7 days.";
+  const headings = ["Program", "State", "Session", "Agent", "Where", "Started", "Ran"];
+  return [make("p", "note", note), table(headings, tasks.map(taskRow))];
+}
+
+/** @param {AbortSignal} signal */
+async function drawJobs(signal) {
+  const { jobs, total } = await ask("jobs", {}, signal);
+  learnAgents(jobs);
+  if (total === 0)
+    return empty("No scheduled jobs", "An agent adds reminders and commands for later with its cron tool.");
+  const note = total > jobs.length ? `The ${jobs.length} soonest of ${total} jobs.` : "Scheduled jobs, soonest first.";
+  return [make("p", "note", note), table(["Job", "Next", "Schedule", "Agent", "Does"], jobs.map(jobRow))];
+}
+
+/** @param {AbortSignal} signal */
+async function drawNodes(signal) {
+  const { nodes } = await ask("nodes", {}, signal);
+  if (nodes.length === 0) {
+    return empty(
+      "No nodes",
+      "Pair another machine, and agents can run commands on it.",
+      "meanwhile node add NAME --ssh HOST",
+    );
+  }
+  const rows = nodes.map(({ name, connected, slotsUsed, capacity, through, problem }) => [
+    plain(name),
+    badge(connected ? { words: "Connected", tone: "good" } : { words: "Not connected", tone: "bad" }),
+    `${slotsUsed} of ${capacity}`,
+    code(through),
+    make("span", "", connected ? "" : plain(problem ?? "connecting")),
+  ]);
+  return [
+    make("p", "note", "Other machines that run commands."),
+    table(["Node", "State", "Slots", "Through", ""], rows),
+  ];
+}
+
+/** @param {Rule} rule */
+function removeButton({ id, rule }) {
+  const button = make("button", "danger", "Remove");
+  button.value = String(id);
+  button.ariaLabel = `Remove ${plain(rule)}`;
+  button.addEventListener("click", async ({ detail: clicks }) => {
+    // The second click of two could land on the rule that has moved up.
+    if (clicks > 1) return;
+    tell(await ask("removeRule", { id }).then(() => `Removed: ${plain(rule)}`, explain));
+  });
+  return button;
+}
+
+/** @param {AbortSignal} signal */
+async function drawRules(signal) {
+  const { rules, mayApprove } = await ask("rules", {}, signal);
+  learnAgents(rules);
+  if (rules.length === 0) return empty("No stored rules", "Answering an approval with Always stores one.");
+  const rows = rules.map((rule) => [
+    code(rule.rule),
+    code(rule.directory),
+    shortAgent(rule.agent),
+    moment(rule.createdAt),
+    mayApprove ? removeButton(rule) : "",
+  ]);
+  const note = mayApprove ? "What Always has allowed. Rules in the configuration are not listed." : READ_ONLY;
+  return [make("p", "note", note), table(["Allows", "Directory", "Agent", "Stored", ""], rows)];
+}
+
+/** @param {Decision} entry */
+function decisionRow({ time, agent, host, node, programs, decision, rule, answeredBy, command }) {
+  const words = { allow: "Allowed", deny: "Denied", ask: "Asked" }[decision];
+  return [
+    code(command ?? programs.join(", ")),
+    badge({ words, tone: TONES[decision] ?? "bad" }),
+    rule ? code(rule) : "",
+    plain(answeredBy ?? ""),
+    shortAgent(agent),
+    plain(node ?? host),
+    moment(time),
+  ];
+}
+
+/** @param {AbortSignal} signal */
+async function drawAudit(signal) {
+  const { audit } = await ask("audit", {}, signal);
+  learnAgents(audit);
+  if (audit.length === 0) return empty("No decisions", "While rules are in force, each is kept here for 30 days.");
+  const note = `The newest decisions, ${audit.length} here. "meanwhile audit" can list all of the last 30 days.`;
+  const headings = ["Programs", "Decision", "Rule", "Answered by", "Agent", "Where", "When"];
+  return [make("p", "note", note), table(headings, audit.map(decisionRow))];
+}
+
+/** @type {Map<string, (signal: AbortSignal) => Promise<HTMLElement[]>>} */
+export const RECORDS = new Map(
+  Object.entries({ tasks: drawTasks, jobs: drawJobs, nodes: drawNodes, rules: drawRules, audit: drawAudit }),
+);

@@ -2,7 +2,10 @@
 
 export interface Details {
   sessionId: string;
-  status: "running" | "completed" | "failed" | "killed";
+  status: "running" | "completed" | "failed" | "killed" | "approval-pending";
+  /** These two are in a listing alone. */
+  needsPerson?: boolean;
+  stopping?: boolean;
   agent?: string;
   name?: string;
   command?: string;
@@ -140,8 +143,47 @@ export interface Machine {
   problem: string | null;
 }
 
+export interface Approval {
+  approvalId: string;
+  agent: string;
+  command: string;
+  cwd: string;
+  host: string;
+  node: string | null;
+  env: Record<string, string>;
+  part: string | null;
+  reason: string;
+  always: string[];
+  expiresAtMs: number;
+}
+
+export interface Rule {
+  id: number;
+  agent: string;
+  directory: string;
+  rule: string;
+  createdAt: number;
+}
+
+export interface Decision {
+  time: number;
+  agent: string;
+  host: string;
+  node?: string;
+  programs: string[];
+  decision: "allow" | "deny" | "ask";
+  rule?: string;
+  answeredBy?: string;
+  command?: string;
+}
+
 export interface Answers {
-  sessions: { sessions: Details[] };
+  sessions: { sessions: Details[]; approvals: Approval[]; mayApprove: boolean };
+  ports: { ports: [string, number[]][] };
+  answer: { warnings: string[] };
+  rules: { rules: Rule[]; mayApprove: boolean };
+  removeRule: { id: number };
+  audit: { audit: Decision[] };
   tasks: { tasks: Task[]; truncated: boolean };
   jobs: { jobs: Job[]; total: number };
   nodes: { nodes: Machine[] };

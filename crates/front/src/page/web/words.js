@@ -25,10 +25,56 @@ export function span(ms) {
 }
 
 /**
- * An agent that is named after its folder goes by that folder's last part.
+ * A length of time with nothing rounded away, such as `2h 30m` or `1.5s`.
+ * @param {number} ms
+ */
+export function exactSpan(ms) {
+  const units = {
+    d: Math.floor(ms / 86_400_000),
+    h: Math.floor(ms / 3_600_000) % 24,
+    m: Math.floor(ms / 60_000) % 60,
+    s: (ms % 60_000) / 1000,
+  };
+  const parts = Object.entries(units).flatMap(([unit, count]) => (count > 0 ? [count + unit] : []));
+  return parts.join(" ") || "0s";
+}
+
+const dates = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "medium" });
+
+/**
+ * A date and time, in the reader's zone.
+ * @param {number} ms
+ */
+export const moment = (ms) => dates.format(ms);
+
+export const READ_ONLY =
+  "This page's link was made inside a session, so it cannot answer approvals or remove rules. " +
+  "Make one at a terminal outside any session.";
+
+/**
+ * The agents that have been seen.
+ * @type {Set<string>}
+ */
+const agents = new Set();
+
+/** @param {{ agent?: string }[]} rows */
+export function learnAgents(rows) {
+  for (const { agent } of rows) if (agent) agents.add(agent);
+}
+
+/**
+ * An agent that is named after its folder goes by as much of that folder's end as no other has.
  * @param {string} [agent]
  */
-export const shortAgent = (agent) => plain(agent).replace(/^main@.*\/(?=.)/, "main@");
+export function shortAgent(agent = "") {
+  const steps = agent.startsWith("main@") ? agent.split("/") : [];
+  for (let count = 1; count < steps.length; count++) {
+    const end = steps.slice(-count).join("/");
+    const isShared = [...agents].some((other) => other !== agent && other.endsWith(`/${end}`));
+    if (end && !isShared) return plain(`main@${end}`);
+  }
+  return plain(agent);
+}
 
 /** @param {Details} session */
 export const isLive = (session) => session.status === "running" || session.cleanup === "pending";
@@ -44,7 +90,10 @@ export const needsInput = ({ status, input, secret, waitingForInput, prompt }) =
 export function standing(session) {
   const { status, exitReason, exitCode, exitSignal, cleanup } = session;
   if (session.unreachable) return { words: "Unreachable", tone: "bad" };
-  if (needsInput(session)) return { words: session.secret ? "Needs a password" : "Needs input", tone: "needy" };
+  if (session.stopping && isLive(session)) return { words: "Stopping", tone: "quiet" };
+  if (status === "running" && session.secret) return { words: "Needs a password", tone: "needy" };
+  if (status === "running" && session.needsPerson) return { words: "Needs input", tone: "needy" };
+  if (needsInput(session)) return { words: "At a prompt", tone: "live" };
   if (status === "running") return { words: "Running", tone: "live" };
   if (cleanup === "pending") return { words: "Leftovers running", tone: "live" };
   if (cleanup === "uncertain") return { words: "Cleanup uncertain", tone: "bad" };
