@@ -10,15 +10,22 @@ const SAVING_MS = 60_000;
 const button = part("download");
 
 /**
- * @param {string} sessionId
- * @param {number} chars how long the log is known to be. A flood would otherwise be followed for ever.
+ * @param {"window" | "text"} name
+ * @param {object} fields
  */
-async function fetchLog(sessionId, chars) {
+async function askView(name, fields) {
+  const { view } = await ask(name, fields);
+  if (!view) throw new Refusal("Its node is unreachable. Try again when the link is back.");
+  return view;
+}
+
+/** @param {string} sessionId */
+async function fetchLog(sessionId) {
+  // It goes as far as the log does now, or a flood would be followed for ever.
+  const chars = (await askView("window", { sessionId, focus: "end" })).window?.chars ?? 0;
   const pieces = [];
   for (let bookmark; ; ) {
-    /** @type {import("./types.js").Details} */
-    const { view } = await ask("text", { sessionId, bookmark });
-    if (!view) throw new Refusal("Its node is unreachable. Try again when the link is back.");
+    const view = await askView("text", { sessionId, bookmark });
     pieces.push(new Blob([view.text]));
     bookmark = view.bookmark;
     if (!view.hasMore || bookmark.position >= chars) return new Blob(pieces, { type: "text/plain" });
@@ -26,15 +33,12 @@ async function fetchLog(sessionId, chars) {
   }
 }
 
-/**
- * @param {string} sessionId
- * @param {number} chars
- */
-export async function download(sessionId, chars) {
+/** @param {string} sessionId */
+export async function download(sessionId) {
   if (button.ariaBusy) return;
   button.ariaBusy = "true";
   try {
-    const href = URL.createObjectURL(await fetchLog(sessionId, chars));
+    const href = URL.createObjectURL(await fetchLog(sessionId));
     Object.assign(make("a", ""), { href, download: `${sessionId}.log` }).click();
     setTimeout(() => URL.revokeObjectURL(href), SAVING_MS);
   } catch (error) {

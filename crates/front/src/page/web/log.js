@@ -7,13 +7,16 @@ import { download } from "./download.js";
 import { ask, pause, REFRESH_MS } from "./gateway.js";
 import { counted } from "./output.js";
 import { readingOf } from "./reading.js";
-import { drawSheet, isFilled, topPlace } from "./sheet.js";
+import { drawSheet, isFilled, topPlace, USUAL_ROW } from "./sheet.js";
 import { isLive } from "./words.js";
 
 const [pane, lines] = [part("log"), part("lines")];
 
 /** A frame with this much new text is from a flood, which nobody can read at more than ten frames a second. */
 const FLOOD = { chars: 10_000, pauseMs: 100 };
+
+/** How many panes' worth of rows are laid out at the end. */
+const FOLLOWED_PANES = 2.5;
 
 /** Between frames while the reader is away from the end. */
 const AWAY_PAUSE_MS = 250;
@@ -103,6 +106,8 @@ function takeFrame(reading, view, log, line) {
     // These rows were asked for before the reader left the end.
     if (top.position < (log.rows[0]?.start ?? 0)) return moved.abort();
   }
+  // Each row of a flood is new in each frame, so no more are laid out than the pane needs.
+  if (!reading.top) log.rows = log.rows.slice(-Math.ceil((FOLLOWED_PANES * pane.clientHeight) / USUAL_ROW.px));
   frames.set(reading, view);
   draw(reading);
   if (!reading.top || moved.signal.aborted || isFilled()) return;
@@ -199,7 +204,7 @@ part("latest").addEventListener("click", () => {
 part("previous-error").addEventListener("click", () => stepToError(-1));
 part("next-error").addEventListener("click", () => stepToError(1));
 part("download").addEventListener("click", () => {
-  if (open) void download(open.sessionId, frames.get(open.reading)?.window?.chars ?? 0);
+  if (open) void download(open.sessionId);
 });
 // A pane that changes its size, as for a phone's keyboard, has not been scrolled by its reader.
 new ResizeObserver(() => {

@@ -11,7 +11,7 @@ const [pane, above, lines, below] = [part("log"), part("above"), part("lines"), 
 const MAX_HEIGHT_PX = 6_000_000;
 
 /** What a blank assumes of the rows that it stands for. */
-const USUAL_ROW = { px: 19, maxChars: 100 };
+export const USUAL_ROW = { px: 19, maxChars: 100 };
 
 /** How far the upper blank may be from its due height before that is put right, which interrupts a scroll. */
 const DRIFT = 0.1;
