@@ -139,6 +139,10 @@ fn keeps_the_place_and_the_selection(browser: &Browser, agent: &Mcp) {
     browser.evaluate("document.dispatchEvent(new Event('visibilitychange'))");
     assert_eq!(top_row(browser), place);
     browser.set_offline(false);
+    browser.post("/refresh", json!({}));
+    browser.sees("#extent", "15,000 lines");
+    assert_eq!(top_row(browser), place);
+    assert_eq!(browser.evaluate("document.querySelector('#search').value"), "4999");
 }
 
 fn redraws_several_lines(browser: &Browser, agent: &Mcp) {
@@ -152,7 +156,7 @@ fn redraws_several_lines(browser: &Browser, agent: &Mcp) {
 
 fn opens_a_failure_at_its_likeliest_error(browser: &Browser, agent: &Mcp) {
     let errors = ["src/a.c:3:1: error: expected a semicolon", "src/b.c:9:2: error: unknown type name"];
-    let id = agent.terminal(&format!("seq 3000; echo {}; seq 3000; echo {}; seq 3000; exit 2", errors[0], errors[1]));
+    let id = agent.terminal(format!("seq 3000; echo {}; seq 3000; echo {}; seq 3000; exit 2", errors[0], errors[1]));
     agent.finish(&id);
     choose(browser, &id);
     browser.sees("[data-mark='error chosen']", "error: ");
