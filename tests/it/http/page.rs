@@ -4,12 +4,12 @@ use std::fs;
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Service;
 use super::client::Http;
 use super::tokens::confined;
-use crate::support::{BINARY, Gateway, Home, Program, assert_mentions, wait_for};
+use crate::support::{BINARY, Gateway, Home, Mcp, Program, assert_mentions, wait_for};
 
 /// A client of a link's listener, and the link's code.
 fn follow(link: &str) -> (Http, &str) {
@@ -110,11 +110,11 @@ fn the_browser_gets_the_link_in_a_private_file() {
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
 
-fn asking() -> serde_json::Value {
+fn asking() -> Value {
     json!({"tools": {"exec": {"mode": "ask"}}})
 }
 
-fn approval(gateway: &Gateway, agent: &str) -> (crate::support::Mcp, String) {
+fn approval(gateway: &Gateway, agent: &str) -> (Mcp, String) {
     let agent = gateway.mcp(agent);
     let reply = agent.exec(json!({"command": "touch mark", "yieldMs": 10})).has(json!({"status": "approval-pending"}));
     let id = reply.string("approvalId").to_owned();
@@ -133,12 +133,11 @@ fn a_link_that_answers_approvals_is_put_in_no_file() {
 fn a_page_changes_only_what_its_maker_may() {
     let gateway = Gateway::start();
     let inside = gateway.mcp("main");
-    let made = inside.run(&format!("MEANWHILE_HOME={:?} {BINARY:?} ui 2>/dev/null", gateway.path)).ok();
+    let made = inside.run(format!("MEANWHILE_HOME={:?} {BINARY:?} ui 2>/dev/null", gateway.path)).ok();
     let from_session = enter(made.output());
     let of_another = enter(&gateway.cli(&["ui", "--agent", "other"]).exits(0).stdout);
     let person = enter(&gateway.cli(&["ui"]).exits(0).stdout);
-    fs::write(gateway.path.join("config.json5"), asking().to_string()).unwrap();
-    gateway.cli(&["rules"]).exits(0);
+    gateway.configure(asking());
 
     let (_agent, id) = approval(&gateway, "builder");
     let answer = json!({"ask": "answer", "approvalId": id, "consent": "always"});

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::Scene;
 use super::browser::Browser;
-use crate::support::{Gateway, Mcp};
+use crate::support::{BINARY, Gateway, Mcp};
 
 fn asking() -> Scene {
     Scene::on(Gateway::with(json!({"tools": {"exec": {"mode": "ask"}}})))
@@ -89,4 +89,18 @@ fn a_hidden_tab_notifies_without_output_and_a_click_leads_there() {
     let expected =
         ["A command needs approval: Agent builder".into(), format!("Session {id} needs an answer: Agent builder")];
     assert_eq!(browser.evaluate("shown.map(({title, body}) => `${title}: ${body}`)"), json!(expected));
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn a_page_from_inside_a_session_says_that_it_cannot_answer() {
+    let gateway = Gateway::start();
+    let agent = gateway.mcp("builder");
+    let made = agent.run(format!("MEANWHILE_HOME={:?} {BINARY:?} ui 2>/dev/null", gateway.path)).ok();
+    gateway.configure(json!({"tools": {"exec": {"mode": "ask"}}}));
+    let (card, _) = pending(&agent, "touch mark");
+    let browser = Browser::start();
+    browser.visit(made.output().trim());
+    browser.sees(&card, "made inside a session");
+    assert_eq!(browser.evaluate("document.querySelectorAll('#approvals button').length"), 0);
 }
