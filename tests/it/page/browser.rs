@@ -1,6 +1,4 @@
-//! Headless Chromium, driven through chromedriver.
-
-#![allow(dead_code, reason = "The scenes that use these are on their way.")]
+//! A headless browser, driven through WebDriver: Chromium, or for one short run Firefox.
 
 use serde_json::{Value, json};
 use ureq::Agent;
@@ -25,25 +23,36 @@ pub struct Browser {
 
 impl Browser {
     pub fn start() -> Self {
+        let mut args = vec!["--headless", "--disable-gpu", "--disable-component-update", "--window-size=1200,800"];
+        args.extend(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
+        Self::drive("chromedriver", "successfully on port ", json!({"goog:chromeOptions": {"args": args}}))
+    }
+
+    pub fn firefox() -> Self {
+        let driver = concat!(env!("CARGO_MANIFEST_DIR"), "/target/geckodriver/bin/geckodriver");
+        let args = ["--headless", "--width=1200", "--height=800"];
+        Self::drive(driver, "Listening on 127.0.0.1:", json!({"moz:firefoxOptions": {"args": args}}))
+    }
+
+    /// Starts a driver, which prints its port after these words, and a browser in it.
+    fn drive(driver: &str, before_port: &str, capabilities: Value) -> Self {
         let home = Home::new();
-        let driver = Program::spawn(home.program("chromedriver").arg("--port=0").env("TMPDIR", home.work.path()));
-        let port: u16 = wait_for("chromedriver", || {
-            driver.stdout().split_once("successfully on port ")?.1.split_once('.')?.0.parse().ok()
+        let driver = Program::spawn(home.program(driver).arg("--port=0").env("TMPDIR", home.work.path()));
+        let port: u16 = wait_for("the driver's port", || {
+            driver.stdout().split_once(before_port)?.1.split_once(['.', '\n'])?.0.parse().ok()
         });
         let config = Agent::config_builder().proxy(None).http_status_as_error(false);
         let http = config.timeout_global(Some(LONG_PATIENCE)).build().into();
         let mut browser = Self { http, url: format!("http://127.0.0.1:{port}/session"), _driver: driver, _home: home };
-        let mut args = vec!["--headless", "--disable-gpu", "--disable-component-update", "--window-size=1200,800"];
-        args.extend(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
-        let session =
-            browser.post("", json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"args": args}}}}));
+        let session = browser.post("", json!({"capabilities": {"alwaysMatch": capabilities}}));
         browser.url += &format!("/{}", session["sessionId"].as_str().unwrap());
         browser
     }
 
     #[track_caller]
     pub fn post(&self, path: &str, body: Value) -> Value {
-        let mut response = self.http.post(format!("{}{path}", self.url)).send(body.to_string()).unwrap();
+        let request = self.http.post(format!("{}{path}", self.url)).content_type("application/json");
+        let mut response = request.send(body.to_string()).unwrap();
         let text = response.body_mut().read_to_string().unwrap();
         assert!(response.status().is_success(), "{path} {body}: {text}");
         serde_json::from_str::<Value>(&text).unwrap()["value"].take()

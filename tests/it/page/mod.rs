@@ -2,6 +2,7 @@
 
 mod approvals;
 pub mod browser;
+mod firefox;
 mod frame;
 mod input;
 mod log;
@@ -28,7 +29,10 @@ impl Scene {
     }
 
     fn on(gateway: Gateway) -> Self {
-        let browser = Browser::start();
+        Self::in_browser(gateway, Browser::start())
+    }
+
+    fn in_browser(gateway: Gateway, browser: Browser) -> Self {
         let link = gateway.cli(&["ui"]).exits(0).stdout.trim().to_owned();
         browser.visit(&link);
         browser.sees("#nothing", "Nothing is running");

@@ -191,11 +191,15 @@ function stepToError(direction) {
 }
 
 pane.addEventListener("scroll", notePlace);
+// The browser's own keys glide: through rows that each need fetching, and on after a jump to the end.
 pane.addEventListener("keydown", (event) => {
-  if ((event.key !== "Home" && event.key !== "End") || event.shiftKey || event.altKey) return;
-  // The browser would glide there, through rows that each need fetching.
+  if (event.shiftKey || event.altKey || event.metaKey) return;
+  const [step, page] = [2 * USUAL_ROW.px, 0.875 * pane.clientHeight];
+  const distance = { ArrowUp: -step, ArrowDown: step, PageUp: -page, PageDown: page }[event.key];
+  if (distance) pane.scrollTop += distance;
+  else if (event.key === "Home" || event.key === "End") goTo(event.key === "Home" ? "start" : "end");
+  else return;
   event.preventDefault();
-  goTo(event.key === "Home" ? "start" : "end");
 });
 part("latest").addEventListener("click", () => {
   goTo("end");
