@@ -38,6 +38,13 @@ fn an_answer_in_time_ends_the_same_call(place: Place) {
     assert!(has_mark(&agent) && agent.listed_ids().is_empty());
 }
 
+fn each_part_that_needs_consent_is_named(place: Place) {
+    let agent = asking(place);
+    pending(&agent, "touch one && echo fine && touch two");
+    assert_has(&approvals(&agent)[0], json!({"parts": ["touch one", "touch two"]}));
+    assert_mentions(&agent.gateway.cli(&["approvals"]).stdout, &["because    `touch one`", "and for    touch two"]);
+}
+
 fn one_that_is_approved_later_runs_once_and_its_end_is_an_event(place: Place) {
     let agent = asking(place);
     let waiting = pending(&agent, "echo x >>mark");
@@ -141,6 +148,7 @@ fn lines_for_a_shell_meet_the_rules_however_they_are_split(place: Place) {
 }
 
 everywhere! {
+    each_part_that_needs_consent_is_named,
     an_answer_in_time_ends_the_same_call,
     one_that_is_approved_later_runs_once_and_its_end_is_an_event,
     a_wait_lasts_through_the_approval_to_the_end,

@@ -192,12 +192,15 @@ impl Guard {
 impl Approval {
     fn message(&self) -> String {
         let (agent, why) = (label(&self.policy.id, 200), label(&self.case.show(&self.judgement.reason), 500));
-        let always =
-            self.judgement.always.iter().map(|rule| format!("\nalways     {}", label(&self.case.show(rule), 2000)));
+        let line = |name: &str, text: &String| format!("\n{name:11}{}", label(&self.case.show(text), 2000));
+        let others = self.judgement.asked.iter().filter(|part| Some(*part) != self.judgement.part.as_ref());
+        let more = others
+            .map(|part| line("and for", part))
+            .chain(self.judgement.always.iter().map(|rule| line("always", rule)));
         format!(
             "The agent {agent} wants to run:\n{}\nbecause    {why}{}",
             self.case.description(),
-            always.collect::<String>()
+            more.collect::<String>()
         )
     }
 
@@ -214,6 +217,7 @@ impl Approval {
             "node": case.node,
             "env": env,
             "part": judgement.part.as_ref().map(|part| case.show(part)),
+            "parts": judgement.asked.iter().map(|part| case.show(part)).collect::<Vec<_>>(),
             "reason": case.show(&judgement.reason),
             "always": judgement.always.iter().map(|rule| case.show(rule)).collect::<Vec<_>>(),
             "expiresAtMs": now_ms() + millis(expires_at.saturating_duration_since(Instant::now())),

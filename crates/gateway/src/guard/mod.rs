@@ -52,6 +52,7 @@ impl Guard {
             }
             judgement.reason = case.mask(&judgement.reason);
             judgement.part = judgement.part.map(|part| case.mask(&part));
+            judgement.asked = judgement.asked.iter().map(|part| case.mask(part)).collect();
             judgement
         };
         let stuck = || Refusal::new("Nothing ran: a path in the command did not answer, as on a mount that hangs.");

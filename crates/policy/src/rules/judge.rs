@@ -1,11 +1,15 @@
 //! The decision.
 
+use std::sync::Arc;
+
 use super::case::{Case, Miss};
 use super::guard::{Ask, Guard, Security, Setting};
 use super::judgement::{Decision, Judgement, Subject};
+use super::rule::Rule;
 use crate::shell::{Act, Arg, Dialect, Part, TOO_LARGE, analyse};
 
 const MAX_PART_CHARS: usize = 200;
+const MAX_PARTS: usize = 16;
 const MAX_PROGRAMS: usize = 32;
 const MAX_NAME_BYTES: usize = 64;
 /// More rules than a person reads before saying "always".
@@ -31,8 +35,7 @@ impl Guard {
         if self.security.value == Security::Deny {
             return by_setting(Decision::Deny, &self.security, "No command may run");
         }
-        let covered = |rules| parts.iter().find_map(|part| Some((part, case.restriction(rules, part)?)));
-        if let Some((part, rule)) = covered(&self.denied) {
+        if let Some((part, rule)) = first_covered(case, &self.denied, parts) {
             return by_part(Decision::Deny, part, &rule.text, &format!("matches the deny rule `{}`", rule.text));
         }
 
@@ -50,14 +53,40 @@ impl Guard {
             return self.by_miss(Decision::Deny, miss);
         }
 
+        let judgement = self.ask_or_allow(case, parts, &misses, allowed);
+        if judgement.decision != Decision::Ask {
+            return judgement;
+        }
+        // A person who is shown only the first would take the rest for allowed.
+        let is_missed = |part: &Part| misses.iter().any(|(missed, _)| std::ptr::eq(*missed, part));
+        let needs_consent = |part: &&Part| {
+            self.is_strictly_inline(part) || case.restriction(&self.asked, part).is_some() || is_missed(part)
+        };
+        let mut asked: Vec<_> = parts.iter().filter(needs_consent).take(MAX_PARTS + 1).map(excerpt).collect();
+        asked.iter_mut().skip(MAX_PARTS).for_each(|last| *last = "…".into());
+        asked.dedup();
+        Judgement { asked, ..judgement }
+    }
+
+    fn is_strictly_inline(&self, part: &Part) -> bool {
+        self.strict_inline.is_some() && matches!(&part.act, Act::Run(run) if run.is_inline)
+    }
+
+    /// Decides on a command that nothing denies. `allowed` is the first part that a rule allows.
+    fn ask_or_allow(
+        &self,
+        case: &Case,
+        parts: &[Part],
+        misses: &[(&Part, Miss)],
+        allowed: Option<(&Part, &Rule)>,
+    ) -> Judgement {
         let falls_open = self.fallback == Some(Security::Full);
-        let is_inline = |part: &&Part| matches!(&part.act, Act::Run(run) if run.is_inline);
         if let Some(key) = &self.strict_inline
-            && let Some(part) = parts.iter().find(is_inline)
+            && let Some(part) = parts.iter().find(|part| self.is_strictly_inline(part))
         {
             return by_part(Decision::Ask, part, key, &format!("runs code from its arguments, and {key} is true"));
         }
-        if let Some((part, rule)) = covered(&self.asked) {
+        if let Some((part, rule)) = first_covered(case, &self.asked, parts) {
             let judgement = by_part(Decision::Ask, part, &rule.text, &format!("matches the ask rule `{}`", rule.text));
             return Judgement { fallback_allows: falls_open, ..judgement };
         }
@@ -71,7 +100,7 @@ impl Guard {
         if let Some(miss) = misses.first() {
             return Judgement {
                 fallback_allows: falls_open,
-                always: always(&misses),
+                always: always(misses),
                 ..self.by_miss(Decision::Ask, miss)
             };
         }
@@ -86,7 +115,9 @@ impl Guard {
             Some((part, rule)) => {
                 by_part(Decision::Allow, part, &rule.text, &format!("matches the allow rule `{}`", rule.text))
             }
-            None if is_listing => plain(Decision::Allow, "No part of it needs a rule.".to_owned()),
+            None if self.security.value == Security::Allowlist => {
+                plain(Decision::Allow, "No part of it needs a rule.".to_owned())
+            }
             None => plain(Decision::Allow, "No rule stands against it, and the mode is full.".to_owned()),
         }
     }
@@ -97,10 +128,15 @@ impl Guard {
     }
 }
 
+fn first_covered<'a>(case: &Case, rules: &'a [Arc<Rule>], parts: &'a [Part]) -> Option<(&'a Part, &'a Rule)> {
+    parts.iter().find_map(|part| Some((part, case.restriction(rules, part)?)))
+}
+
 fn plain(decision: Decision, reason: String) -> Judgement {
     Judgement {
         decision,
         part: None,
+        asked: Vec::new(),
         rule: None,
         reason,
         programs: Vec::new(),
@@ -114,13 +150,18 @@ fn by_setting<T>(decision: Decision, Setting { key, word, .. }: &Setting<T>, eff
     Judgement { rule: Some(key.clone()), ..plain(decision, format!("{effect}, because {key} is \"{word}\".")) }
 }
 
-fn by_part(decision: Decision, part: &Part, rule: &str, predicate: &str) -> Judgement {
+fn excerpt(part: &Part) -> String {
     let mut text: String = part.source.chars().take(MAX_PART_CHARS).collect();
     if text.len() < part.source.len() {
         // Half of a secret would not be masked.
         text.truncate(text.rfind(char::is_whitespace).unwrap_or_default());
         text.push('…');
     }
+    text
+}
+
+fn by_part(decision: Decision, part: &Part, rule: &str, predicate: &str) -> Judgement {
+    let text = excerpt(part);
     // The sentence is shown on terminals.
     let visible = |char: char| if "'\"\\".contains(char) { char.to_string() } else { char.escape_debug().to_string() };
     let reason = format!("`{}` {predicate}.", text.chars().map(visible).collect::<String>());

@@ -37,6 +37,8 @@ pub struct Judgement {
     pub decision: Decision,
     /// The text that decided.
     pub part: Option<String>,
+    /// Each text that needs consent, if the decision is to ask.
+    pub asked: Vec<String>,
     /// The rule or key that decided.
     pub rule: Option<String>,
     /// One sentence that names both.

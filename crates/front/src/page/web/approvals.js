@@ -66,7 +66,7 @@ function newCard(approval, mayApprove) {
     texts.length > 0 ? [make("dt", "", name), make("dd", "", ...texts.map((text) => make(tag, "", text)))] : [];
   const variables = Object.entries(env).map(([name, value]) => `${name}=${value}`);
   const facts = [
-    fact("Consent for", approval.part ? [approval.part] : []),
+    fact("Consent for", approval.parts),
     fact("Because", [reason], "span"),
     fact("Directory", [cwd || "wherever its shell is"]),
     fact("Host", [node ? `node ${plain(node)}` : host], "span"),

@@ -151,7 +151,7 @@ export interface Approval {
   host: string;
   node: string | null;
   env: Record<string, string>;
-  part: string | null;
+  parts: string[];
   reason: string;
   always: string[];
   expiresAtMs: number;

@@ -72,6 +72,8 @@ impl Limits {
         guards.map(|guard| guard.judge(subject, dialect)).fold(own, |mut one, other| {
             if (one.decision, other.decision) == (Decision::Ask, Decision::Ask) {
                 one.fallback_allows &= other.fallback_allows;
+                let more: Vec<_> = other.asked.iter().filter(|part| !one.asked.contains(part)).cloned().collect();
+                one.asked.extend(more);
                 if one.always != other.always {
                     one.always.clear();
                 }
