@@ -53,6 +53,8 @@ let complaint = "";
 let slipUntil = 0;
 /** The same for Enter in the terminal. */
 let enterSlipUntil = 0;
+/** When Enter was pressed outside the fields, unless another key has followed it. */
+let enteredElsewhereAt = -Infinity;
 
 /** @param {Details} session */
 function deskOf(session) {
@@ -121,7 +123,7 @@ function show() {
   const asked = [isAsking ? make("b", "", prompt || "It waits for input.") : make("span", "", "Input")];
   if (session.secret) asked.push(make("span", "", "What you type goes to the program alone."));
   setChildren(part("asked"), asked);
-  line.placeholder = isSecret ? "Password" : isOpen ? "Type a line, then Enter" : "This command takes no input";
+  line.placeholder = isSecret ? "Password" : isOpen ? "Type a line" : "This command takes no input";
   line.ariaLabel = isSecret ? "Password" : "A line of input";
   showProblem();
 }
@@ -283,6 +285,24 @@ function resume() {
   show();
 }
 
+/**
+ * Enter steps into a session. Held or doubled, it must not go on to accept the default of a question there.
+ * @param {KeyboardEvent} event
+ */
+function dropStrayEnter(event) {
+  const now = performance.now();
+  const isStray = event.repeat ? Number.isFinite(enteredElsewhereAt) : now - enteredElsewhereAt < DOUBLE_PRESS_MS;
+  if (event.key === "Enter" && event.target !== keys && event.target !== line) {
+    enteredElsewhereAt = now;
+  } else if (event.key === "Enter" && isStray) {
+    event.preventDefault();
+    event.stopPropagation();
+  } else {
+    enteredElsewhereAt = -Infinity;
+  }
+}
+
+addEventListener("keydown", dropStrayEnter, { capture: true });
 keys.addEventListener("keydown", (event) => {
   const bytes = event.isComposing ? undefined : bytesOf(event);
   if (event.key === "Tab" && event.shiftKey) part(part("list").checkVisibility() ? "list" : "back").focus();

@@ -114,7 +114,8 @@ export function listen(choose) {
     /** @type {Record<string, number | undefined>} */
     const places = { ArrowDown: at + 1, ArrowUp: at - 1, Enter: Math.max(at, 0), ...ends };
     const session = shown[places[event.key] ?? -1];
-    if (!session) return;
+    // An Enter that is still held was meant for the button that had the focus before.
+    if (!session || (event.key === "Enter" && event.repeat)) return;
     event.preventDefault();
     choose(session, event.key === "Enter");
   };
