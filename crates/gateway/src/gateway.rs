@@ -277,7 +277,11 @@ impl Gateway {
     pub async fn list_sessions(&self, client: &Client) -> Vec<Details> {
         let name_owner = |(owner, session, mut details): (AgentId, Summary, Details)| {
             details.agent = Some(owner.to_string());
-            let marks = [("needsPerson", session.snapshot.needs_person()), ("stopping", session.snapshot.is_stopping)];
+            let marks = [
+                ("needsPerson", session.snapshot.needs_person()),
+                ("stopping", session.snapshot.is_stopping),
+                ("neverStarted", session.snapshot.life.start_error().is_some()),
+            ];
             details
                 .other
                 .extend(marks.into_iter().filter(|(_, holds)| *holds).map(|(name, _)| (name.into(), true.into())));

@@ -46,6 +46,7 @@ fn a_person_answers_what_they_have_seen_on_a_slow_phone() {
     answer(&browser, &second, "deny");
     browser.sees("#told", "Denied: touch other");
     agent.finish(&denied).has(json!({"status": "failed"}));
+    browser.sees(&format!("#row-{denied}"), "Did not run");
     assert!(gateway.work.path().join("first").exists() && !gateway.work.path().join("other").exists());
 
     let (third, _) = pending(&agent, "touch third");

@@ -18,6 +18,7 @@ fn an_answer_reaches_its_own_prompt() {
     refuses_a_password_after_an_interrupt(&browser, &agent);
     withholds_a_password_begun_too_late(&browser, &agent);
     answers_once_for_a_double_press(&browser, &agent);
+    takes_no_held_enter_for_an_answer(&browser, &agent);
     hides_a_password_on_pipes(&browser, &agent);
 }
 
@@ -105,6 +106,17 @@ fn answers_once_for_a_double_press(browser: &Browser, agent: &Mcp) {
         browser.sees("#rows", "<y|n>");
         agent.act("remove", &id).ok();
     }
+}
+
+fn takes_no_held_enter_for_an_answer(browser: &Browser, agent: &Mcp) {
+    let id = open(browser, agent.terminal(TWO_QUESTIONS), "Upgrade?");
+    browser.evaluate("list.focus()");
+    browser.press("#list", &ENTER.to_string());
+    browser.until("document.activeElement.id == 'keys'");
+    browser.cdp("Input.dispatchKeyEvent", json!({"type": "keyDown", "key": "Enter", "autoRepeat": true}));
+    browser.keys(&format!("n{ENTER}"));
+    browser.sees("#rows", "Upgrade? [y/N] n");
+    agent.act("remove", &id).ok();
 }
 
 fn hides_a_password_on_pipes(browser: &Browser, agent: &Mcp) {

@@ -48,11 +48,12 @@ export function wantPane(sessionId, pane) {
 
 export const openId = () => listed?.sessionId;
 
-/** Only a listing says whether it is stopping, or needs a person. */
+/** Only a listing says whether it is stopping, never started, or needs a person. */
 function showBadge() {
   if (!shown) return;
   const needsPerson = listed?.needsPerson && listed.prompt === shown.prompt;
-  setChildren(part("standing"), [badge(standing({ ...shown, needsPerson, stopping: listed?.stopping }))]);
+  const marks = { needsPerson, stopping: listed?.stopping, neverStarted: listed?.neverStarted };
+  setChildren(part("standing"), [badge(standing({ ...shown, ...marks }))]);
 }
 
 /** @param {Details} session */

@@ -6,6 +6,7 @@ export interface Details {
   /** These two are in a listing alone. */
   needsPerson?: boolean;
   stopping?: boolean;
+  neverStarted?: boolean;
   agent?: string;
   name?: string;
   command?: string;

@@ -98,6 +98,7 @@ export function standing(session) {
   if (cleanup === "pending") return { words: "Leftovers running", tone: "live" };
   if (cleanup === "uncertain") return { words: "Cleanup uncertain", tone: "bad" };
   if (exitReason === "manual-cancel") return { words: "Stopped", tone: "quiet" };
+  if (session.neverStarted) return { words: "Did not run", tone: "bad" };
   if (exitReason === "overall-timeout") return { words: "Timed out", tone: "bad" };
   if (exitReason === "lost") return { words: "Lost", tone: "bad" };
   return exitCode === 0 ? { words: "Done", tone: "good" } : { words: exitSignal ?? `Exit ${exitCode}`, tone: "bad" };
