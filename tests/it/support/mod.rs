@@ -3,6 +3,7 @@
 mod folder;
 mod gateway;
 mod home;
+mod internet;
 pub mod kernel;
 mod mcp;
 mod place;
@@ -20,6 +21,7 @@ use std::time::{Duration, Instant};
 pub use folder::Folder;
 pub use gateway::Gateway;
 pub use home::{BINARY, Home};
+pub use internet::Internet;
 pub use kernel::Sleeper;
 pub use mcp::Mcp;
 pub use place::{Agent, Place};
