@@ -190,7 +190,7 @@ impl Sessions {
                 lost.iter().for_each(|(id, snapshot)| self.states.lock().hear(id, snapshot));
                 self.change(|ledger| ledger.lose(lost));
             }
-            Message::HostsChanged => {}
+            Message::HostsChanged | Message::Connection(_) => {}
         }
         self.changed.notify_waiters();
     }

@@ -22,7 +22,7 @@ pub use hosts::{Hosts, Prepared};
 pub use sandbox::Protected;
 pub use serve::serve_worker;
 pub use wire::WIRE_VERSION;
-pub use worker::{Failure, Message, Reach};
+pub use worker::{Attempt, Failure, Message, ProxyClient, Reach, Verdict};
 
 /// The version of this build.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -9,6 +9,7 @@ mod admission;
 mod agent_id;
 mod codex;
 mod config;
+mod domains;
 mod policy;
 mod route;
 mod rules;
@@ -21,6 +22,7 @@ pub use config::{
     Agent, Backend, ClaudeCode, ClientSettings, Config, ConfigFile, Docker, Loaded, Network, OpenClaw, Permission,
     Sandbox, Scope, WakeSettings, Webhook, WorkspaceAccess,
 };
+pub use domains::{Destination, DomainEntry, Domains, Host, carried, is_special};
 pub use policy::Policy;
 pub use route::route;
 pub use rules::{Decision, Judgement, Subject};

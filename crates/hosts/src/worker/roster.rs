@@ -7,6 +7,7 @@ use meanwhile_session::{Machine, Notice, SessionId, Snapshot};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use super::attempt::Attempt;
 use super::handle::Worker;
 
 /// What the hosts say unasked.
@@ -17,6 +18,8 @@ pub enum Message {
     Lost(Vec<(SessionId, Snapshot)>),
     /// A link has dropped or come back, or a worker has ended.
     HostsChanged,
+    /// A sandboxed command has asked its proxy for a host.
+    Connection(Box<Attempt>),
 }
 
 /// Whether a session can be asked.

@@ -6,6 +6,7 @@
 mod agent;
 mod client;
 mod docker;
+mod domains;
 mod exec;
 mod file;
 mod guard;

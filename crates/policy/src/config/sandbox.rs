@@ -6,6 +6,7 @@ use meanwhile_tools::HostKind;
 
 use super::Docker;
 use super::read::{Field, Result, Section, is_slip, shown};
+use crate::domains::Domains;
 
 const HOUR_MS: u64 = 3_600_000;
 /// Ten years, which is as good as never and cannot overflow a clock.
@@ -22,6 +23,8 @@ pub struct Sandbox {
     pub backend: Backend,
     /// What commands can reach.
     pub network: Network,
+    /// What they can reach through the proxy.
+    pub domains: Domains,
     /// Where sandboxes keep workspaces of their own.
     pub workspace_root: Option<PathBuf>,
     /// How long an idle sandbox lasts.
@@ -37,9 +40,21 @@ impl Default for Sandbox {
             workspace_access: WorkspaceAccess::None,
             backend: Backend::Bubblewrap,
             network: Network::None,
+            domains: Domains::default(),
             workspace_root: None,
             idle_ms: 24 * HOUR_MS,
             docker: Docker::default(),
+        }
+    }
+}
+
+impl Sandbox {
+    /// Whether commands have a way out that passes no proxy.
+    fn has_open_network(&self) -> bool {
+        match (self.docker.network.as_deref(), self.backend) {
+            (Some("none"), _) => false,
+            (Some(_), Backend::Docker | Backend::Podman) => true,
+            _ => self.network == Network::Host,
         }
     }
 }
@@ -116,6 +131,8 @@ pub(super) struct Sandboxing {
     backend_refusal: Option<String>,
     /// A `docker` limit, which counts if the backend turns out to be bubblewrap.
     limit_refusal: Option<String>,
+    /// A list of domains, which counts if the network turns out to be open.
+    domains_refusal: Option<String>,
 }
 
 impl Sandboxing {
@@ -129,6 +146,10 @@ impl Sandboxing {
 
     pub fn refusal(&self, host: HostKind) -> Option<&str> {
         let limit = self.limit_refusal.as_deref().filter(|_| self.sandbox.backend == Backend::Bubblewrap);
+        let Domains { denied, .. } = &self.sandbox.domains;
+        let is_restricted = self.sandbox.domains.need_a_proxy() || !denied.is_empty();
+        let limit =
+            limit.or(self.domains_refusal.as_deref().filter(|_| is_restricted && self.sandbox.has_open_network()));
         let inside = self.key_refusal.as_deref().or(self.backend_refusal.as_deref()).or(limit);
         self.mode_refusal.as_deref().or(inside.filter(|_| host == HostKind::Sandbox))
     }
@@ -145,6 +166,12 @@ impl Sandboxing {
         section.set("workspaceRoot", &mut sandbox.workspace_root, Field::folder)?;
         self.read_scope(section)?;
         self.read_backend(section)?;
+        if let Some(field) = super::domains::read(section, &mut self.sandbox.domains)? {
+            self.domains_refusal = Some(field.message(
+                "cannot be enforced on an open network, so sandboxed commands are refused; \
+                 set the sandbox's network to \"none\" and remove its docker.network, or remove the key",
+            ));
+        }
 
         let prune = section.section("prune")?;
         prune.set("idleHours", &mut self.sandbox.idle_ms, |field| {

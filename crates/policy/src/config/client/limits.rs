@@ -43,7 +43,8 @@ impl Limits {
     }
 
     /// Keeps commands in this sandbox, whatever a call or the agent's configuration asks for.
-    pub(super) fn confine(&mut self, sandbox: Sandbox, why: &str) {
+    pub(super) fn confine(&mut self, mut sandbox: Sandbox, why: &str) {
+        sandbox.domains.is_a_clients = sandbox.domains.need_a_proxy();
         self.sandbox = Some(sandbox);
         for host in [HostKind::Gateway, HostKind::Node] {
             self.close(
@@ -99,6 +100,7 @@ pub(super) fn narrowed(sandbox: &Sandbox, other: &Sandbox, has_same_workspace: b
     if (sandbox.network, &sandbox.docker.network) != (other.network, &other.docker.network) {
         disconnect(&mut sandbox);
     }
+    sandbox.domains.narrow(&other.domains);
     sandbox.docker.binds.retain(|bind| other.docker.binds.contains(bind));
     sandbox
 }
@@ -106,4 +108,5 @@ pub(super) fn narrowed(sandbox: &Sandbox, other: &Sandbox, has_same_workspace: b
 pub(super) fn disconnect(sandbox: &mut Sandbox) {
     sandbox.network = Network::None;
     sandbox.docker.network = None;
+    sandbox.domains = Default::default();
 }
