@@ -4,7 +4,7 @@ use std::future::ready;
 
 use futures_util::future::Either;
 use meanwhile_gateway::{Access, Client, Gateway, Question};
-use meanwhile_policy::AgentId;
+use meanwhile_policy::{AgentId, Policy};
 use meanwhile_tools::{Refusal, RefusalKind, Reply};
 use tokio::sync::mpsc;
 
@@ -38,7 +38,7 @@ pub(crate) fn check_may_delegate(gateway: &Gateway, client: &Client) -> Result<(
     Err(Refusal::of(RefusalKind::Forbidden, message))
 }
 
-/// Whether any agent's commands are judged.
+/// Whether any agent's commands are judged, or its connections asked about.
 pub(crate) fn has_rules(gateway: &Gateway) -> bool {
     any_agent_is_guarded(gateway) || gateway.has_met_client_rules()
 }
@@ -48,5 +48,10 @@ fn any_agent_is_guarded(gateway: &Gateway) -> bool {
     let loaded = gateway.config().current();
     // No entry has the empty id, so it stands for the agents that have none.
     let mut ids = loaded.config.agent_ids().chain([""]);
-    ids.any(|id| gateway.policy(&AgentId::from(id)).is_guarded())
+    // The entry for `main` also serves ids that are not the main one, and only those may have a sandbox.
+    let asks = |policy: &Policy| policy.agent.sandbox(false).is_some_and(|sandbox| sandbox.domains.ask);
+    ids.any(|id| {
+        let policy = gateway.policy(&AgentId::from(id));
+        policy.is_guarded() || asks(&policy)
+    })
 }

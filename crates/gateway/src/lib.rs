@@ -12,7 +12,7 @@
 //! | What outlasts the gateway | `store`, `reminders`, `jobs`, `tasks` |
 //! | The ledger joined to the hosts and the store | `sessions` |
 //! | Who calls, and who is woken | `access`, `wakes` |
-//! | Rules, approvals and their record | `guard` |
+//! | Rules, approvals and their record | `guard`, `network` |
 //! | The tools | `calls`, `cron`, `catalogue` |
 //! | For people | `notify`, `admin` |
 //! | All of it, for a transport | `gateway` |
@@ -32,6 +32,7 @@ mod jobs;
 mod ledger;
 mod login;
 mod masks;
+mod network;
 mod notify;
 mod reminders;
 mod report;

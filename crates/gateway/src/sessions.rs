@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
-use meanwhile_hosts::{Hosts, Message, Protected, Reach};
+use meanwhile_hosts::{Attempt, Hosts, Message, Protected, Reach};
 use meanwhile_policy::AgentId;
 use meanwhile_session::clock::now_ms;
 use meanwhile_session::{Change, Read, Request, SessionId};
@@ -55,6 +55,7 @@ pub(crate) struct Sessions {
     /// When the next finished session expires, and the task that waits for that.
     expiry: Mutex<Option<(Instant, AbortHandle)>>,
     last_connection: AtomicU64,
+    attempts: OnceLock<Box<dyn Fn(Attempt) + Send + Sync>>,
     this: Weak<Self>,
 }
 
@@ -81,9 +82,15 @@ impl Sessions {
                 beating: Mutex::default(),
                 expiry: Mutex::default(),
                 last_connection: AtomicU64::new(0),
+                attempts: OnceLock::new(),
                 this: this.clone(),
             }
         })
+    }
+
+    /// Names who hears of the sandboxes' connections.
+    pub fn pass_attempts_to(&self, listener: impl Fn(Attempt) + Send + Sync + 'static) {
+        let _ = self.attempts.set(Box::new(listener));
     }
 
     pub fn read<T>(&self, read: impl FnOnce(&Ledger) -> T) -> T {
@@ -190,7 +197,8 @@ impl Sessions {
                 lost.iter().for_each(|(id, snapshot)| self.states.lock().hear(id, snapshot));
                 self.change(|ledger| ledger.lose(lost));
             }
-            Message::HostsChanged | Message::Connection(_) => {}
+            Message::HostsChanged => {}
+            Message::Connection(attempt) => return self.attempts.get().map_or((), |listener| listener(*attempt)),
         }
         self.changed.notify_waiters();
     }

@@ -110,6 +110,12 @@ impl Server {
                         drop(outbox.send(Some(Up::Snapshots(call, machine.snapshots(&ids).await))))
                     });
                 }
+                Down::Connector { call, port } => {
+                    let (machine, outbox) = (self.machine.clone(), self.outbox.clone());
+                    self.tasks.spawn(async move {
+                        drop(outbox.send(Some(Up::Connector(call, machine.connector(port).await))))
+                    });
+                }
                 Down::Cancel(call) => drop(open.remove(&call)),
                 Down::Stop(id) => self.machine.stop(&id),
                 Down::TrimReserve(id, bytes) => self.machine.trim_reserve(&id, bytes),

@@ -45,6 +45,11 @@ pub enum Down {
         call: u64,
         ids: Vec<SessionId>,
     },
+    /// Gets one `Up::Connector`: the session that has a connection from this local port.
+    Connector {
+        call: u64,
+        port: u16,
+    },
     /// Gives up a request's wait. Its act is done all the same.
     Cancel(u64),
     Stop(SessionId),
@@ -80,6 +85,7 @@ pub struct Inherited {
 pub enum Up {
     Answer(u64, Result<Box<Answer>, Error>),
     Snapshots(u64, Vec<(SessionId, Snapshot)>),
+    Connector(u64, Option<SessionId>),
     Notice(Box<Notice>),
     /// Follows the notice that a session has finished.
     Record(SessionId, Box<Record>),

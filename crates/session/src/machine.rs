@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use meanwhile_proc::evidence::sockets_from;
 use meanwhile_proc::{Keepers, Ownership};
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
@@ -117,6 +118,19 @@ impl Machine {
             snapshots.extend(timeout_at(began + LISTING_PATIENCE, snapshot).await.map(|it| (id.clone(), it)));
         }
         snapshots
+    }
+
+    /// The session that has a TCP connection from this local port.
+    pub async fn connector(&self, port: u16) -> Option<SessionId> {
+        let sockets: Arc<[u64]> = tokio::task::spawn_blocking(move || sockets_from(port)).await.ok()?.into();
+        let sessions: Vec<_> = self.table.lock().sessions.clone().into_iter().collect();
+        for (id, session) in sessions {
+            let sockets = sockets.clone();
+            if session.look(move |tree| tree.holds_any(&sockets)).await == Some(true) {
+                return Some(id);
+            }
+        }
+        None
     }
 
     /// Stops every session for this cause, and starts no more. Returns those whose cleanup is uncertain.

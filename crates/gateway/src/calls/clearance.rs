@@ -46,7 +46,7 @@ impl Calls {
         let judgement = self.judge_with(policy, &case, objections).await?;
         self.guard.enforce(policy, &case, &judgement).await?;
         if judgement.decision == Decision::Ask {
-            let pending = self.guard.ask(client, policy, id.clone(), case, judgement)?;
+            let pending = self.guard.ask(client.questions.as_ref(), policy, Some(id.clone()), case, judgement)?;
             tokio::select! {
                 biased;
                 () = self.gate.leaving() => return Err(leaving()),

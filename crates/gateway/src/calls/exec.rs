@@ -66,11 +66,17 @@ impl Calls {
             (_, Reader::Other) => Duration::ZERO,
         };
         let outcome = match self.clear(client, policy, &id, application, &request, patience).await {
-            Ok(Clearance::Admitted(admission)) => self.run(client, id, admission, &request, follow_up, reader).await,
-            Ok(Clearance::Waits(application, pending)) => self.defer(client, id, application, pending, &request).await,
+            Ok(Clearance::Admitted(admission)) => {
+                let _attendance = self.network.attend(client, &id);
+                self.run(client, id.clone(), admission, &request, follow_up, reader).await
+            }
+            Ok(Clearance::Waits(application, pending)) => {
+                self.defer(client, id.clone(), application, pending, &request).await
+            }
             Err(refusal) => Err(refusal),
         };
         let mut reply = outcome.unwrap_or_else(Reply::from);
+        self.network.tell(client, &id, &mut reply);
         reply.details.warnings.splice(..0, request.warnings);
         let ran_here = reply.details.host.is_some_and(|host| host != HostKind::Node);
         reply.details.warnings.extend(client.inherited.as_deref().filter(|_| ran_here).map(Into::into));

@@ -22,6 +22,7 @@ pub(crate) use self::state::tell_of_session;
 use crate::budget::Budget;
 use crate::gate::Gate;
 use crate::guard::Guard;
+use crate::network::Network;
 use crate::sessions::Sessions;
 use crate::setup::Setup;
 use crate::store::Store;
@@ -35,6 +36,7 @@ pub(crate) struct Calls {
     pub wakes: Arc<Wakes>,
     pub budget: Budget,
     pub guard: Arc<Guard>,
+    network: Arc<Network>,
     pub codex_rules: codex_rules::CodexRules,
     /// For each session that is a shell, under rules.
     unended: Mutex<HashMap<SessionId, shell_input::Unended>>,
@@ -52,6 +54,7 @@ impl Calls {
         let wakes = Arc::new(Wakes::new(setup.clone(), store.clone(), sessions.clone()));
         let guard = Guard::new(setup.clone(), store.clone());
         Arc::new(Self {
+            network: Network::new(setup.clone(), sessions.clone(), guard.clone()),
             guard,
             codex_rules: codex_rules::CodexRules::new(),
             unended: Mutex::default(),

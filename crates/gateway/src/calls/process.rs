@@ -77,6 +77,7 @@ impl Calls {
         if session.profile.host != HostKind::Gateway {
             request.max_chars = request.max_chars.min(MAX_REMOTE_CHARS);
         }
+        let _attendance = (reader == Reader::Owner).then(|| self.network.attend(client, id));
         let has_acted = request.act.is_some();
         let mut first = None;
         loop {
@@ -111,6 +112,9 @@ impl Calls {
                     let mut reply = render::process(client.voice, &session.profile, call, answer)?;
                     let lacks_some = reply.details.dropped_chars > Some(0) && sessions.hosts.misses_reserve(id);
                     reply.notes.extend(lacks_some.then(render::reserve_out_of_reach));
+                    if reader == Reader::Owner {
+                        self.network.tell(client, id, &mut reply);
+                    }
                     return Ok(reply);
                 }
             }

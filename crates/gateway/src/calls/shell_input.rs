@@ -120,7 +120,8 @@ impl Calls {
             };
             self.guard.enforce(policy, &case_of_lines, &judgement).await.map_err(advice)?;
             if judgement.decision == Decision::Ask {
-                let pending = self.guard.ask(client, policy, id.clone(), case_of_lines, judgement)?;
+                let pending =
+                    self.guard.ask(client.questions.as_ref(), policy, Some(id.clone()), case_of_lines, judgement)?;
                 let unanswered = |_| {
                     Refusal::of(
                         RefusalKind::Forbidden,

@@ -39,7 +39,9 @@ impl Calls {
                 let _ = timeout_at(deadline, changed).await;
                 continue;
             };
-            return render::waited_for_any(woke_on, &endings, &blocked, live, &left);
+            let mut reply = render::waited_for_any(woke_on, &endings, &blocked, live, &left);
+            self.network.tell_of_questions(client, &mut reply);
+            return reply;
         }
     }
 

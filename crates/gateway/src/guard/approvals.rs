@@ -1,4 +1,4 @@
-//! Commands that wait for a person. The first answer wins, and each is decided once.
+//! Commands and connections that wait for a person. The first answer wins, and each is decided once.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use meanwhile_tools::words::{label, span};
 use meanwhile_tools::{Refusal, RefusalKind, Reply};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout_at};
 
 use super::{Case, Guard, audit, denial};
@@ -44,7 +44,8 @@ pub(super) type Table = Vec<Arc<Approval>>;
 
 pub(super) struct Approval {
     id: String,
-    session_id: SessionId,
+    /// Absent for a connection that could not be traced.
+    session_id: Option<SessionId>,
     policy: Policy,
     case: Arc<Case>,
     judgement: Judgement,
@@ -56,7 +57,7 @@ pub(super) struct Approval {
 enum Standing {
     Open,
     /// Whether it may run, and who said so.
-    Decided(bool, String),
+    Decided(Consent, String),
     Withdrawn,
 }
 
@@ -70,9 +71,9 @@ impl Guard {
     /// Puts a question to whoever may answer, and to the client itself if it can pass it on.
     pub fn ask(
         self: &Arc<Self>,
-        client: &Client,
+        questions: Option<&mpsc::Sender<Question>>,
         policy: &Policy,
-        session_id: SessionId,
+        session_id: Option<SessionId>,
         case: Arc<Case>,
         judgement: Judgement,
     ) -> Result<Pending, Refusal> {
@@ -107,20 +108,16 @@ impl Guard {
         });
         table.push(approval.clone());
         self.asked.notify_waiters();
-        if let Some(questions) = &client.questions {
-            let can_remember = !approval.judgement.always.is_empty();
-            let _ = questions.try_send(Question {
-                approval_id: approval.id.clone(),
-                message: approval.message(),
-                can_remember,
-            });
+        if let Some(questions) = questions {
+            let _ = questions.try_send(approval.question());
         }
         Ok(Pending { guard: self.clone(), approval })
     }
 
     /// The agent, the session and the id of each approval that waits.
     pub fn waiting(&self) -> Vec<(AgentId, SessionId, String)> {
-        self.approvals.lock().iter().map(|it| (it.policy.id.clone(), it.session_id.clone(), it.id.clone())).collect()
+        let session = |it: &Approval| it.session_id.clone().unwrap_or("".into());
+        self.approvals.lock().iter().map(|it| (it.policy.id.clone(), session(it), it.id.clone())).collect()
     }
 
     pub fn list_approvals(&self, client: &Client) -> Reply {
@@ -149,7 +146,7 @@ impl Guard {
             Refusal::of(RefusalKind::NotFound, message)
         })?;
         let rules = if consent == Consent::Always { approval.judgement.always.clone() } else { Vec::new() };
-        self.close(&approval, Standing::Decided(consent != Consent::Deny, by.into()));
+        self.close(&approval, Standing::Decided(consent, by.into()));
         let done = if consent == Consent::Deny { "Denied" } else { "Approved" };
         let fields =
             json!({"approvalId": approval.id, "sessionId": approval.session_id, "consent": consent, "rules": rules});
@@ -158,7 +155,8 @@ impl Guard {
             let named: Vec<_> = rules.iter().map(|rule| approval.case.show(rule)).collect();
             match self.remember(approval.policy.id.clone(), approval.case.scope(), rules).await {
                 Ok(()) => {
-                    reply.body += &format!(" From now on this agent may run, in that directory: {}", named.join(", "))
+                    let may = if approval.case.connects_for.is_some() { "may" } else { "may run" };
+                    reply.body += &format!(" From now on this agent {may}, in that directory: {}", named.join(", "))
                 }
                 Err(cause) => reply.details.warnings.push(format!("it runs once, but no rule was stored. {cause}")),
             }
@@ -190,6 +188,14 @@ impl Guard {
 }
 
 impl Approval {
+    fn question(&self) -> Question {
+        Question {
+            approval_id: self.id.clone(),
+            message: self.message(),
+            can_remember: !self.judgement.always.is_empty(),
+        }
+    }
+
     fn message(&self) -> String {
         let (agent, why) = (label(&self.policy.id, 200), label(&self.case.show(&self.judgement.reason), 500));
         let line = |name: &str, text: &String| format!("\n{name:11}{}", label(&self.case.show(text), 2000));
@@ -197,8 +203,9 @@ impl Approval {
         let more = others
             .map(|part| line("and for", part))
             .chain(self.judgement.always.iter().map(|rule| line("always", rule)));
+        let deed = if self.case.connects_for.is_some() { &self.case.command } else { "run" };
         format!(
-            "The agent {agent} wants to run:\n{}\nbecause    {why}{}",
+            "The agent {agent} wants to {deed}:\n{}\nbecause    {why}{}",
             self.case.description(),
             more.collect::<String>()
         )
@@ -212,6 +219,7 @@ impl Approval {
             "sessionId": session_id,
             "agent": *policy.id,
             "command": case.show(&case.command),
+            "connectsFor": case.connects_for.as_ref().map(|command| case.show(command)),
             "cwd": case.show(&case.directory()),
             "host": case.host,
             "node": case.node,
@@ -238,20 +246,42 @@ impl Pending {
     /// Ends once it has been answered, or has expired. Dropping the future loses nothing.
     pub async fn decided(&self) {
         if timeout_at(self.approval.expires_at, self.guard.settled(self.id())).await.is_err() {
-            self.guard.close(
-                &self.approval,
-                Standing::Decided(self.approval.judgement.fallback_allows, "askFallback".into()),
-            );
+            let consent = if self.approval.judgement.fallback_allows { Consent::Once } else { Consent::Deny };
+            self.guard.close(&self.approval, Standing::Decided(consent, "askFallback".into()));
+        }
+    }
+
+    pub fn question(&self) -> Question {
+        self.approval.question()
+    }
+
+    /// Records a step, and does not wait for the disk.
+    pub fn note(&self, decision: Decision, by: Option<&str>) {
+        let Approval { policy, case, judgement, .. } = &*self.approval;
+        self.guard.store.post(audit::entry(policy, case, judgement, decision, by));
+    }
+
+    /// Records and gives a person's answer about a connection. `askFallback` has no say in one.
+    pub fn note_answer(&self) -> Option<Consent> {
+        match &*self.approval.standing.borrow() {
+            Standing::Decided(consent, by) if by != "askFallback" => {
+                self.note(if *consent == Consent::Deny { Decision::Deny } else { Decision::Allow }, Some(by));
+                Some(*consent)
+            }
+            _ => {
+                self.note(Decision::Deny, Some("expired"));
+                None
+            }
         }
     }
 
     /// Records what was decided, and refuses unless the command may run. A deny rule that has come since still holds.
     pub async fn conclude(self) -> Result<(), Refusal> {
         let Approval { policy, case, judgement, standing, .. } = &*self.approval;
-        let Standing::Decided(is_allowed, by) = standing.borrow().clone() else {
+        let Standing::Decided(consent, by) = standing.borrow().clone() else {
             return Err(denial("nobody approved it"));
         };
-        if !is_allowed {
+        if consent == Consent::Deny {
             let _ = self.guard.record(policy, case, judgement, Decision::Deny, Some(&by)).await;
             return Err(denial(if by == "askFallback" { "nobody approved it in 30 minutes" } else { "it was denied" }));
         }
@@ -267,9 +297,8 @@ impl Pending {
 
 impl Drop for Pending {
     fn drop(&mut self) {
-        let Approval { policy, case, judgement, .. } = &*self.approval;
         if self.guard.close(&self.approval, Standing::Withdrawn) {
-            self.guard.store.post(audit::entry(policy, case, judgement, Decision::Deny, Some("withdrawn")));
+            self.note(Decision::Deny, Some("withdrawn"));
         }
     }
 }

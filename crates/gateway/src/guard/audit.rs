@@ -18,6 +18,7 @@ const PRUNED_AT_ONCE: i64 = 100;
 
 /// These bound a row, and one answer.
 const MAX_PROGRAMS: usize = 64;
+const CONNECTION_CHARS: usize = 300;
 const COMMAND_CHARS: usize = 16_000;
 const MAX_LISTED: usize = 10_000;
 
@@ -35,6 +36,11 @@ impl Guard {
             Refusal::of(cause.kind(), format!("Nothing ran, because the decision could not be recorded. {cause}"))
         };
         self.store.write_briefly(entry(policy, case, judgement, decision, by)).await.map_err(unrecorded)
+    }
+
+    /// Records a decision that nothing waits for.
+    pub fn note(&self, policy: &Policy, case: &Case, judgement: &Judgement) {
+        self.store.post(entry(policy, case, judgement, judgement.decision, None));
     }
 
     /// The newest decisions about one agent, or about all.
@@ -82,7 +88,7 @@ pub(super) fn entry(
         .programs
         .iter()
         .take(if case.is_private { 0 } else { MAX_PROGRAMS })
-        .map(|name| label(&case.mask(name), 100))
+        .map(|name| label(&case.mask(name), if case.connects_for.is_some() { CONNECTION_CHARS } else { 100 }))
         .collect();
     let command = (policy.loaded.config.audits_commands() && !case.is_private)
         .then(|| case.mask(&case.command).chars().take(COMMAND_CHARS).collect::<String>());

@@ -26,6 +26,8 @@ pub(crate) struct Case {
     pub node: Option<String>,
     /// Whether it may be an answer to a program, such as a password, and so must leave no trace.
     pub is_private: bool,
+    /// Present if this is no command but a connection out of a sandbox: the command that makes it.
+    pub connects_for: Option<String>,
     secrets: Secrets,
 }
 
@@ -71,8 +73,15 @@ impl Case {
             host,
             node,
             is_private: false,
+            connects_for: None,
             secrets,
         }
+    }
+
+    /// A connection out of the sandbox that has this workspace. `command` has been masked.
+    pub fn connection(deed: String, workspace: &Path, command: String) -> Self {
+        let case = Self::new(deed, BTreeMap::new(), &Caller::default(), &[], HostKind::Sandbox, None);
+        Self { workdir: Some(workspace.into()), connects_for: Some(command), ..case }
     }
 
     pub fn mask(&self, text: &str) -> String {
@@ -95,6 +104,9 @@ impl Case {
 
     /// Where its remembered rules hold: on its host, in its directory, after the same changes of directory.
     pub fn scope(&self) -> String {
+        if self.connects_for.is_some() {
+            return format!("network:{}", self.directory());
+        }
         let host = if self.is_local { String::new() } else { format!("{}:", self.host.as_str()) };
         let is_move =
             |words: &Vec<String>| words.first().is_some_and(|name| ["cd", "pushd", "popd"].contains(&name.as_str()));
@@ -123,7 +135,12 @@ impl Case {
         let things = [("directory", directory), ("host", place)].into_iter().chain(variables);
         let line =
             |(what, text): (&str, String)| format!("{what:9}  {}", self.show(&text).replace('\n', "\n         | "));
-        [("command", self.command.clone())].into_iter().chain(things).map(line).collect::<Vec<_>>().join("\n")
+        [("command", self.connects_for.as_ref().unwrap_or(&self.command).clone())]
+            .into_iter()
+            .chain(things)
+            .map(line)
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 }
 

@@ -13,7 +13,7 @@ use crate::store::{fields, now};
 
 impl Guard {
     /// The agent's rules, each after its scope.
-    pub(super) async fn stored_for(&self, agent: &AgentId) -> Result<Vec<(String, String)>, Refusal> {
+    pub async fn stored_for(&self, agent: &AgentId) -> Result<Vec<(String, String)>, Refusal> {
         let (agent, query) = (agent.to_string(), "SELECT directory, rule FROM rules WHERE agent = ?");
         self.store.read_briefly(move |db| db.prepare(query)?.query_map([agent], |row| row.try_into())?.collect()).await
     }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Weak;
 
 use meanwhile_policy::{AgentId, Destination, DomainEntry};
+use meanwhile_session::SessionId;
 use tokio::sync::oneshot;
 
 use super::handle::Worker;
@@ -52,6 +53,18 @@ pub struct ProxyClient {
     pub(crate) worker: Weak<Worker>,
     /// Its local port, on the sandbox's loopback.
     pub port: u16,
+}
+
+impl ProxyClient {
+    /// The sessions that it may belong to.
+    pub fn candidates(&self) -> Vec<SessionId> {
+        self.worker.upgrade().map(|worker| worker.live_ids()).unwrap_or_default()
+    }
+
+    /// The one that it belongs to, if that can be told.
+    pub async fn session(&self) -> Option<SessionId> {
+        self.worker.upgrade()?.connector(self.port).await
+    }
 }
 
 impl fmt::Debug for ProxyClient {

@@ -109,6 +109,16 @@ impl Worker {
         Some(snapshots)
     }
 
+    /// Which of its own sessions has a connection from this local port.
+    pub(super) async fn connector(&self, port: u16) -> Option<SessionId> {
+        if let [only] = &self.live_ids()[..] {
+            return Some(only.clone());
+        }
+        let call = self.call(|call| Down::Connector { call, port }).ok()?;
+        let Some(Up::Connector(_, id)) = call.response(Instant::now()).await.ok()? else { return None };
+        id.filter(|id| self.state.lock().sessions.contains_key(id))
+    }
+
     /// Has a session stopped: now, or when the link is back.
     pub fn stop_session(&self, id: &SessionId) {
         if self.note_stop(id) {

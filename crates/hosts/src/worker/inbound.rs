@@ -29,7 +29,7 @@ impl Worker {
             }
             Up::Record(id, record) => self.take_record(id, *record, bytes).await,
             Up::Answer(_, Ok(answer)) if !answer.is_sound() => Err("it sent an oversized bookmark".into()),
-            answer @ (Up::Answer(call, _) | Up::Snapshots(call, _)) => {
+            answer @ (Up::Answer(call, _) | Up::Snapshots(call, _) | Up::Connector(call, _)) => {
                 let mut state = self.state.lock();
                 let _ = state.calls.remove(&call).map(|waiting| waiting.send(answer));
                 if call > state.last_call { Err("it answered a call that was not made".into()) } else { Ok(()) }

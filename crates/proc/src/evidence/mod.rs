@@ -89,6 +89,11 @@ pub(crate) struct Activity {
     was_repeated: bool,
 }
 
+/// The connected TCP sockets that have this local port. Empty if that cannot be told.
+pub fn sockets_from(port: u16) -> Vec<u64> {
+    system::sockets_from(port)
+}
+
 impl TreeView {
     /// Probes how the tree waits for `stdin`.
     ///
@@ -117,6 +122,11 @@ impl TreeView {
     pub fn ports(&self) -> Option<Vec<u16>> {
         let pids = self.pids();
         Utilities::chosen().map_or_else(|| system::ports(&pids), |utilities| utilities.ports(&pids))
+    }
+
+    /// Whether one of its processes has one of these sockets, from [`sockets_from`].
+    pub fn holds_any(&self, sockets: &[u64]) -> bool {
+        system::holds_any(&self.pids(), sockets)
     }
 
     /// The filter that keeps most of the tree's output back, if any does.

@@ -22,3 +22,11 @@ pub fn ports(_pids: &[i32]) -> Option<Vec<u16>> {
 pub fn processes(_pids: &[i32]) -> Option<Vec<Process>> {
     None
 }
+
+pub fn sockets_from(_port: u16) -> Vec<u64> {
+    Vec::new()
+}
+
+pub fn holds_any(_pids: &[i32], _sockets: &[u64]) -> bool {
+    false
+}

@@ -240,7 +240,7 @@ impl Session {
     }
 
     /// Asks the kernel about its processes, if it has any.
-    pub(super) async fn look<T: Send + 'static>(&self, ask: impl FnOnce(&TreeView) -> T + Send + 'static) -> Option<T> {
+    pub(crate) async fn look<T: Send + 'static>(&self, ask: impl FnOnce(&TreeView) -> T + Send + 'static) -> Option<T> {
         let view = self.lock().await.view();
         look(view, ask).await
     }

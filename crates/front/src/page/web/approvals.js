@@ -1,4 +1,4 @@
-// The commands that wait for a person, as cards above the list.
+// The commands and connections that wait for a person, as cards above the list.
 
 /** @import { Approval } from "./types.js" */
 
@@ -66,6 +66,7 @@ function newCard(approval, mayApprove) {
     texts.length > 0 ? [make("dt", "", name), make("dd", "", ...texts.map((text) => make(tag, "", text)))] : [];
   const variables = Object.entries(env).map(([name, value]) => `${name}=${value}`);
   const facts = [
+    fact("For", approval.connectsFor ? [approval.connectsFor] : []),
     fact("Consent for", approval.parts),
     fact("Because", [reason], "span"),
     fact("Directory", [cwd || "wherever its shell is"]),
@@ -87,7 +88,7 @@ function newCard(approval, mayApprove) {
   return Object.assign(card, {
     id: `approval-${approvalId}`,
     tabIndex: -1,
-    ariaLabel: "A command that needs approval",
+    ariaLabel: `A ${approval.connectsFor ? "connection" : "command"} that needs approval`,
   });
 }
 

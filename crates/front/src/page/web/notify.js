@@ -25,8 +25,9 @@ const isOn = () => window.Notification?.permission === "granted" && recall("loca
 export function notifyOf(sessions, approvals, visit) {
   button.ariaPressed = String(isOn());
   const needs = [
-    ...approvals.map(({ approvalId: id, agent }) => {
-      return { key: id, place: "approvals", id, agent, title: "A command needs approval" };
+    ...approvals.map(({ approvalId: id, agent, connectsFor }) => {
+      const title = `A ${connectsFor ? "connection" : "command"} needs approval`;
+      return { key: id, place: "approvals", id, agent, title };
     }),
     ...sessions
       .filter(({ needsPerson }) => needsPerson)

@@ -148,6 +148,7 @@ export interface Approval {
   approvalId: string;
   agent: string;
   command: string;
+  connectsFor: string | null;
   cwd: string;
   host: string;
   node: string | null;

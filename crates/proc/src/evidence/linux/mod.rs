@@ -1,6 +1,7 @@
 //! Evidence from Linux's `/proc`. Any entry may vanish or be refused at any moment.
 
 mod call;
+mod connections;
 mod descriptor;
 mod filters;
 mod pinentry;
@@ -15,6 +16,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read};
 use std::path::PathBuf;
 
+pub use connections::{holds_any, sockets_from};
 pub use filters::filters;
 pub use ports::ports;
 pub use processes::processes;
