@@ -1,7 +1,9 @@
 """What a bubblewrap sandbox costs. It takes turns with the host, so a busy machine slows both alike."""
 
+import os
 import statistics
 from collections.abc import Iterator
+from pathlib import Path
 
 from core import PLAIN
 from measure import Row, family, median, pss_mib, read_all, timed
@@ -10,9 +12,9 @@ from servers import Meanwhile
 COLD_ROUNDS = 15
 
 
-def sandboxed() -> Meanwhile:
+def sandboxed(toolchains: bool = False) -> Meanwhile:
     """With the folder `work` as its workspace."""
-    sandbox = {"mode": "all", "workspaceAccess": "rw"}
+    sandbox = {"mode": "all", "workspaceAccess": "rw", "toolchains": toolchains}
     server = Meanwhile({"agents": {"defaults": {"workspace": "~/work", "sandbox": sandbox}}})
     (server.home / "work").mkdir()
     return server
@@ -20,6 +22,14 @@ def sandboxed() -> Meanwhile:
 
 def cold_start() -> float:
     with sandboxed() as server:
+        return timed(lambda: server.run("true"))
+
+
+def cold_start_with_toolchains() -> float:
+    """With the installations of whoever runs this."""
+    with sandboxed(toolchains=True) as server:
+        for variable, name in [("RUSTUP_HOME", ".rustup"), ("PYENV_ROOT", ".pyenv")]:
+            (server.home / name).symlink_to(os.environ.get(variable, Path.home() / name))
         return timed(lambda: server.run("true"))
 
 
@@ -35,6 +45,7 @@ def compared(work: str, factor: float, rounds: int, command: str, inside: Meanwh
 
 def rows() -> Iterator[Row]:
     yield Row("first command in a new sandbox, ms", median(COLD_ROUNDS, cold_start), 50)
+    yield Row("the same with toolchains, ms", median(COLD_ROUNDS, cold_start_with_toolchains), 75)
     with sandboxed() as inside, Meanwhile() as host:
         inside.run("true")
         bwrap = next(pid for pid in family(inside.gateway.pid) if read_all([pid], "comm") == ["bwrap\n"])

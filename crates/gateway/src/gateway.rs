@@ -206,12 +206,12 @@ impl Gateway {
         }
     }
 
-    /// The login of an MCP client that has just connected. It is taken now if the agent's commands run here.
+    /// The login of an MCP client that has just connected. It is taken now if the agent's commands will need it.
     pub fn login(&self, agent: &AgentId, caller: &Caller) -> Option<Arc<Login>> {
         let login = self.logins.of(caller)?;
         let policy = self.policy(agent);
-        let runs_here = policy.sandbox().is_none() && policy.agent.host() != HostKind::Node;
-        if runs_here && policy.agent.takes_login_env() && policy.allow("exec").is_ok() {
+        let needs_it = policy.sandbox().is_none_or(|it| it.toolchains) && policy.agent.host() != HostKind::Node;
+        if needs_it && policy.agent.takes_login_env() && policy.allow("exec").is_ok() {
             login.prepare();
         }
         Some(Arc::new(login))

@@ -10,6 +10,7 @@
 //! | Files, edited in memory with their comments | `document`, `files` |
 //! | What is wanted, and what was done for it | `change`, `record` |
 //! | What each client needs | `place`, `clients` |
+//! | What a sandbox for everyday work needs | `sandbox` |
 //! | The whole of one client's set-up | `work`, `registration` |
 
 mod change;
@@ -19,9 +20,10 @@ mod files;
 mod place;
 mod record;
 mod registration;
+mod sandbox;
 mod work;
 
 pub use clients::Client;
 pub use place::Place;
 pub use registration::{Registration, registration};
-pub use work::{Work, recorded_clients};
+pub use work::{Work, has_recorded_sandbox, recorded_clients};

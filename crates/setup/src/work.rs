@@ -9,10 +9,12 @@ use crate::document::{Document, lookup};
 use crate::files::Files;
 use crate::place::{Place, program};
 use crate::record::{self, Record};
+use crate::sandbox;
 
 /// Edits that have been worked out, and not yet written.
 pub struct Work {
-    client: Client,
+    /// `None` is the sandbox.
+    client: Option<Client>,
     files: Files,
     /// What to record in the place of the client's earlier record.
     record: Option<Record>,
@@ -26,6 +28,15 @@ pub fn recorded_clients(place: &Place) -> Result<Vec<Client>, Refusal> {
     Ok(Client::ALL.into_iter().filter(|client| records.contains_key(client.name())).collect())
 }
 
+/// Whether `setup --sandbox` was run from this home.
+pub fn has_recorded_sandbox(place: &Place) -> Result<bool, Refusal> {
+    Ok(record::load(&place.home)?.contains_key(sandbox::NAME))
+}
+
+fn name(client: Option<Client>) -> &'static str {
+    client.map_or(sandbox::NAME, Client::name)
+}
+
 /// The files as they would be without these changes.
 fn without(changes: &[Change]) -> Result<Files, Refusal> {
     let mut files = Files::default();
@@ -34,12 +45,19 @@ fn without(changes: &[Change]) -> Result<Files, Refusal> {
 }
 
 impl Work {
-    pub fn set_up(client: Client, place: &Place) -> Result<Self, Refusal> {
-        let earlier = record::load(&place.home)?.remove(client.name()).unwrap_or_default().changes;
+    /// For a client, or with `None` for the sandbox.
+    pub fn set_up(client: Option<Client>, place: &Place) -> Result<Self, Refusal> {
+        let earlier = record::load(&place.home)?.remove(name(client)).unwrap_or_default().changes;
         // A plan is made from the user's own settings, so that ours of last time are not taken for a choice.
         // The entry itself stays, with whatever the user has changed in it since.
         let values: Vec<_> = earlier.iter().filter(|change| change.wish.want != Want::Entry).cloned().collect();
-        let Plan { file, wishes, notes, .. } = client.plan(place, &mut without(&values)?)?;
+        let (file, (wishes, notes)) = match client {
+            Some(client) => {
+                let Plan { file, wishes, notes, .. } = client.plan(place, &mut without(&values)?)?;
+                (file, (wishes, notes))
+            }
+            None => (place.config.clone(), sandbox::plan(place, &mut without(&values)?)?),
+        };
         let is_wanted = |change: &Change| change.wish.want == Want::Holder || wishes.contains(&change.wish);
         let (mut changes, stale): (Vec<_>, Vec<_>) = earlier.into_iter().partition(is_wanted);
         let mut files = without(&stale)?;
@@ -56,8 +74,8 @@ impl Work {
         Ok(Self { client, files, record: Some(record), notes })
     }
 
-    pub fn undo(client: Client, place: &Place) -> Result<Self, Refusal> {
-        let earlier = record::load(&place.home)?.remove(client.name()).unwrap_or_default();
+    pub fn undo(client: Option<Client>, place: &Place) -> Result<Self, Refusal> {
+        let earlier = record::load(&place.home)?.remove(name(client)).unwrap_or_default();
         let mut files = without(&earlier.changes)?;
         // A gateway keeps the last configuration of a file that has gone.
         files.open(&place.config)?.is_disposable = false;
@@ -84,8 +102,8 @@ impl Work {
             }
             let earlier = record::load(&place.home)?;
             let mut records = earlier.clone();
-            records.remove(self.client.name());
-            records.extend(self.record.clone().map(|record| (self.client.name().into(), record)));
+            records.remove(name(self.client));
+            records.extend(self.record.clone().map(|record| (name(self.client).into(), record)));
             if records == earlier { Ok(()) } else { record::save(&place.home, &records) }
         }
         .await;
@@ -98,8 +116,8 @@ impl Work {
     }
 
     async fn write(&self, place: &Place, document: &Document, backwards: bool) -> Result<(), Refusal> {
-        let is_claudes = self.client == Client::Claude && document.path() == self.client.file(place);
-        let (old, new) = (lookup(document.original(), self.client.entry()), document.get(self.client.entry()));
+        let is_claudes = self.client == Some(Client::Claude) && document.path() == Client::Claude.file(place);
+        let (old, new) = (lookup(document.original(), Client::Claude.entry()), document.get(Client::Claude.entry()));
         match (program("claude").filter(|_| is_claudes), backwards) {
             (Some(claude), false) => claude::replace_entry(&claude, old, new).await,
             (Some(claude), true) => claude::replace_entry(&claude, new, old).await,

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use meanwhile_front::socket::{Connector, Op};
 use meanwhile_gateway::{Check, Verdict, reported};
 use meanwhile_hosts::daemon::own_binary;
-use meanwhile_setup::{Client, Place, Work, recorded_clients};
+use meanwhile_setup::{Client, Place, Work, has_recorded_sandbox, recorded_clients};
 use meanwhile_tools::Refusal;
 use serde_json::json;
 
@@ -23,19 +23,22 @@ pub fn place(connector: &Connector, config: Option<PathBuf>) -> Result<Place, Re
 
 pub async fn run(connector: &Connector, place: &Place, options: SetupOptions, json: bool) -> Outcome {
     let say = |text: &str| print::lines(if json { "" } else { text });
-    let clients = chosen(place, &options)?;
+    // `None` stands for the sandbox.
+    let mut clients: Vec<_> = chosen(place, &options)?.into_iter().map(Some).collect();
+    if options.sandbox || (options.undo && options.clients.is_empty() && has_recorded_sandbox(place)?) {
+        clients.push(None);
+    }
     if connector.home().holds_this_process() && !options.dry_run {
         return Err(Refusal::new("An agent's command may not change its own set-up. Run this in your own terminal."));
     }
     let is_proved = !options.undo && !options.dry_run;
     let (mut reports, mut checks) = (Vec::new(), Vec::new());
-    for client in clients {
+    for &client in &clients {
+        let name = client.map_or("sandbox", Client::name);
         let (differences, notes, proofs) = match change(client, place, &options).await {
-            Ok(work) if is_proved => (work.differences(), work.notes, proof::check(client, place).await),
+            Ok(work) if is_proved => (work.differences(), work.notes, prove(client, connector, place).await),
             Ok(work) => (work.differences(), work.notes, Vec::new()),
-            Err(refusal) => {
-                (Vec::new(), Vec::new(), vec![Check::new(client.name(), Verdict::Fault, refusal.to_string())])
-            }
+            Err(refusal) => (Vec::new(), Vec::new(), vec![Check::new(name, Verdict::Fault, refusal.to_string())]),
         };
         let has_failed = differences.is_empty() && notes.is_empty() && !proofs.is_empty();
         let headline = match (has_failed, differences.is_empty(), options.dry_run) {
@@ -44,15 +47,15 @@ pub async fn run(connector: &Connector, place: &Place, options: SetupOptions, js
             (_, _, true) => "would change",
             _ => "changed",
         };
-        say(&format!("{}: {headline}", client.name()));
+        say(&format!("{name}: {headline}"));
         let is_shown = |line: &&String| options.dry_run || !line.starts_with(' ');
         differences.iter().filter(is_shown).chain(&notes).for_each(|line| say(&format!("  {line}")));
         proofs.iter().for_each(|check| say(&format!("  {}", line(check))));
-        reports.push(json!({"client": client.name(), "changes": differences, "notes": notes}));
+        reports.push(json!({"client": name, "changes": differences, "notes": notes}));
         checks.extend(proofs);
     }
     let works = |check: &Check| check.verdict != Verdict::Fault;
-    if is_proved && checks.iter().any(works) {
+    if is_proved && clients.iter().any(Option::is_some) && checks.iter().any(works) {
         let mut more = wakes(connector).await;
         if place.is_in_a_cache() {
             let message = "This binary is in a cache, which may be emptied. Install meanwhile, and run this again.";
@@ -72,7 +75,7 @@ pub async fn run(connector: &Connector, place: &Place, options: SetupOptions, js
 
 fn chosen(place: &Place, options: &SetupOptions) -> Result<Vec<Client>, Refusal> {
     let named = Client::ALL.into_iter().filter(|client| options.clients.iter().any(|name| name == client.name()));
-    if !options.clients.is_empty() {
+    if !options.clients.is_empty() || options.sandbox {
         return Ok(named.collect());
     } else if options.undo {
         return recorded_clients(place);
@@ -87,7 +90,14 @@ fn chosen(place: &Place, options: &SetupOptions) -> Result<Vec<Client>, Refusal>
     Ok(found)
 }
 
-async fn change(client: Client, place: &Place, options: &SetupOptions) -> Result<Work, Refusal> {
+async fn prove(client: Option<Client>, connector: &Connector, place: &Place) -> Vec<Check> {
+    match client {
+        Some(client) => proof::check(client, place).await,
+        None => doctors_checks(connector, "sandbox").await,
+    }
+}
+
+async fn change(client: Option<Client>, place: &Place, options: &SetupOptions) -> Result<Work, Refusal> {
     let work = if options.undo { Work::undo(client, place) } else { Work::set_up(client, place) }?;
     if !options.dry_run {
         work.carry_out(place).await?;
@@ -95,15 +105,21 @@ async fn change(client: Client, place: &Place, options: &SetupOptions) -> Result
     Ok(work)
 }
 
-/// Has the gateway try each wake. One that fails is only a warning here, since its client may not be running yet.
-async fn wakes(connector: &Connector) -> Vec<Check> {
+/// The gateway's checks of this name.
+async fn doctors_checks(connector: &Connector, name: &str) -> Vec<Check> {
     let reply = match connector.started().await {
         Ok(socket) => socket.ask(&Op::Doctor).await,
         Err(refusal) => refusal.into(),
     };
     let mut checks: Vec<Check> = serde_json::from_value(reported(&reply)["checks"].clone())
-        .unwrap_or_else(|_| vec![Check::new("wake", Verdict::Fault, reply.text())]);
-    checks.retain(|check| check.name == "wake");
+        .unwrap_or_else(|_| vec![Check::new(name, Verdict::Fault, reply.text())]);
+    checks.retain(|check| check.name == name);
+    checks
+}
+
+/// Has the gateway try each wake. One that fails is only a warning here, since its client may not be running yet.
+async fn wakes(connector: &Connector) -> Vec<Check> {
+    let mut checks = doctors_checks(connector, "wake").await;
     for check in checks.iter_mut().filter(|check| check.verdict == Verdict::Fault) {
         check.verdict = Verdict::Warning;
         check.message += ". Once the client runs with its new settings, try `meanwhile doctor`.";

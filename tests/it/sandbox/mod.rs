@@ -32,6 +32,8 @@ mod isolation;
 mod lifetime;
 mod refusals;
 mod routing;
+mod system;
+mod toolchains;
 mod workers;
 mod workspace;
 

@@ -50,6 +50,7 @@ impl Calls {
         let application = policy.admit(&mut request, settings, follow_up)?;
         let (client, of_login) = match application.target() {
             Target::Here | Target::Codex(_) => client.logged_in(policy).await,
+            Target::Sandbox { config, .. } if config.toolchains => client.logged_in(policy).await,
             _ => (Cow::Borrowed(client), None),
         };
         let client = &*client;

@@ -55,7 +55,8 @@ impl Cron {
             policy.allow("exec")?;
         }
         let runs_here = policy.sandbox().is_none() && policy.agent.host() != HostKind::Node;
-        let (client, warning) = if runs_here && args.has("command") {
+        let has_toolchains = policy.sandbox().is_some_and(|sandbox| sandbox.toolchains);
+        let (client, warning) = if (runs_here || has_toolchains) && args.has("command") {
             client.logged_in(policy).await
         } else {
             (std::borrow::Cow::Borrowed(client), None)

@@ -20,8 +20,14 @@ pub(super) const REMEDY: &str =
 /// How long a container gets to end by itself, and its runtime to remove it.
 const EXIT_PATIENCE: Duration = Duration::from_secs(2);
 const REMOVE_PATIENCE: Duration = Duration::from_secs(20);
+/// How long Docker gets to describe itself.
+const INFO_PATIENCE: Duration = Duration::from_secs(5);
 
-pub(super) fn open(plan: Plan) -> Result<Channel, String> {
+pub(super) async fn open(mut plan: Plan) -> Result<Channel, String> {
+    // A rootless engine's root is the user, and any other ID is one that owns none of the user's files.
+    if plan.config.backend == Backend::Docker && plan.config.docker.user.is_none() && is_rootless(&plan).await {
+        plan.config.docker.user = Some("0:0".into());
+    }
     let name = format!("{}{:016x}", plan.config.docker.container_prefix, fastrand::u64(..));
     let mut command = runtime(&plan);
     command.args(arguments(&plan, &name)?).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -33,6 +39,13 @@ pub(super) fn open(plan: Plan) -> Result<Channel, String> {
     let complaint = collect_complaints(stderr);
     let close = async move { Ending { confirmed: remove(&plan, &name, child).await, complaint: complaint.await } };
     Ok(Channel { reader: Box::new(stdout), writer: Box::new(stdin), close: Box::pin(close) })
+}
+
+async fn is_rootless(plan: &Plan) -> bool {
+    let mut info = runtime(plan);
+    info.args(["info", "--format", "{{.SecurityOptions}}"]).stdout(Stdio::piped()).kill_on_drop(true);
+    let answer = timeout(INFO_PATIENCE, info.output()).await;
+    answer.is_ok_and(|answer| answer.is_ok_and(|it| String::from_utf8_lossy(&it.stdout).contains("name=rootless")))
 }
 
 fn runtime(plan: &Plan) -> Command {
@@ -70,6 +83,8 @@ fn arguments(plan: &Plan, name: &str) -> Result<Vec<OsString>, String> {
     options.extend(
         ["--security-opt=no-new-privileges", "--no-healthcheck", "--label=meanwhile=sandbox"].map(String::from),
     );
+    // SELinux denies a container the files that lack its label, and relabelling the user's would outlast it.
+    options.push("--security-opt=label=disable".into());
     let default_network = if config.network == Network::Host { "host" } else { "none" };
     options.push(format!("--network={}", docker.network.as_deref().unwrap_or(default_network)));
     if docker.read_only_root {
@@ -127,11 +142,14 @@ fn arguments(plan: &Plan, name: &str) -> Result<Vec<OsString>, String> {
     Ok(["run".into()].into_iter().chain(options.into_iter().map(OsString::from)).chain(rest.iter().cloned()).collect())
 }
 
-/// `--mount` is a line of CSV, so a comma in a path stays part of the path.
+/// `--mount` is a line of CSV, so a comma in a path stays part of the path. Podman before 4.1 knows no quotes, so
+/// only a field that needs them has them.
 fn mount(source: &Path, target: &Path, writable: bool) -> Result<String, String> {
     let field = |name: &str, path: &Path| {
         let text = path.to_str().ok_or_else(|| format!("the path {path:?} is not UTF-8"))?;
-        Ok::<_, String>(format!("\"{name}={}\"", text.replace('"', "\"\"")))
+        let field = format!("{name}={text}");
+        let needs_quotes = text.contains([',', '"', '\n', '\r']);
+        Ok::<_, String>(if needs_quotes { format!("\"{}\"", field.replace('"', "\"\"")) } else { field })
     };
     let access = if writable { "" } else { ",readonly" };
     Ok(format!("--mount=type=bind,{},{}{access}", field("source", source)?, field("target", target)?))

@@ -6,9 +6,12 @@ mod bubblewrap;
 mod codex;
 mod container;
 mod program;
+mod system;
+mod toolchains;
 mod workspace;
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -49,7 +52,7 @@ type Table = HashMap<Key, Arc<Running>>;
 /// Calls with the same key share a sandbox, so a change of configuration makes a new one.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Key {
-    Configured { scope: String, workspace: PathBuf, config: Box<Sandbox> },
+    Configured { scope: String, workspace: PathBuf, config: Box<Sandbox>, variables: Vec<Option<OsString>> },
     Codex(codex::Key),
 }
 
@@ -102,7 +105,8 @@ impl Sandboxes {
         .await?;
         let Sandbox { backend, idle_ms, .. } = workspace.config;
         let config = Box::new(workspace.config.clone());
-        let key = Key::Configured { scope: scope.into(), workspace: workspace.folder.clone(), config };
+        let variables = if config.toolchains { toolchains::deciding_variables(caller) } else { Vec::new() };
+        let key = Key::Configured { scope: scope.into(), workspace: workspace.folder.clone(), config, variables };
         let running = match self.find(&key) {
             Some(running) => running,
             None => {
@@ -266,6 +270,6 @@ async fn set_up(worker: &Arc<Worker>, setup: Admission) -> Result<(), String> {
 async fn open(plan: Plan, keepers: Arc<Keepers>) -> Result<Channel, String> {
     match plan.config.backend {
         Backend::Bubblewrap => bubblewrap::open(plan, &keepers).await,
-        Backend::Docker | Backend::Podman => container::open(plan),
+        Backend::Docker | Backend::Podman => container::open(plan).await,
     }
 }

@@ -11,7 +11,9 @@ use meanwhile_tools::Refusal;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
-use crate::daemon::is_program;
+use super::system;
+use super::toolchains::{Survey, Toolchains};
+use crate::daemon::{is_program, own_binary};
 
 const REMEDY: &str = "Set agents.defaults.workspace to a project's folder, or call from one";
 
@@ -40,12 +42,25 @@ pub(super) struct Plan {
     pub caller: Caller,
     /// Folders that must not show, wherever they lie.
     pub private: Vec<PathBuf>,
+    pub hosts_file: PathBuf,
+    pub toolchains: Option<Toolchains>,
+    /// Where the configuration expects the workspace, which with toolchains is not where it is.
+    configured_workdir: String,
+}
+
+impl Plan {
+    /// A bind's target, which moves with the workspace.
+    pub fn place_of(&self, target: &str) -> PathBuf {
+        let within = Path::new(target).strip_prefix(&self.configured_workdir);
+        within.map_or_else(|_| target.into(), |rest| Path::new(&self.config.docker.workdir).join(rest).iter().collect())
+    }
 }
 
 /// Each of its functions touches paths that a caller chose, and so can hang.
 pub(super) struct Workspace {
     pub folder: PathBuf,
     pub config: Sandbox,
+    configured_workdir: String,
     protected: Arc<Protected>,
     caller: Arc<Caller>,
 }
@@ -55,17 +70,25 @@ impl Workspace {
         protected: Arc<Protected>,
         caller: Arc<Caller>,
         named: Option<&Path>,
-        config: Sandbox,
+        mut config: Sandbox,
     ) -> Result<Self, Refusal> {
         let asked = named.or(caller.cwd.as_deref().map(Path::new)).unwrap_or(Path::new(""));
         let folder = asked.canonicalize().ok().filter(|folder| folder.is_dir());
         let folder = folder.ok_or_else(|| {
             Refusal::new(format!("The workspace {asked:?} is not a folder, so nothing ran. {REMEDY}."))
         })?;
+        let configured_workdir = config.docker.workdir.clone();
+        if config.workspace_access == WorkspaceAccess::None {
+            return Ok(Self { folder, config, configured_workdir, protected, caller });
+        }
+        // A virtual environment has its own path in each of its scripts.
+        if let Some(own_path) = folder.to_str().filter(|_| config.toolchains) {
+            config.docker.workdir = own_path.into();
+        }
         check_exposure(&protected, &caller, &folder, config.workspace_access == WorkspaceAccess::ReadWrite).map_err(
             |what| Refusal::new(format!("The workspace {folder:?} holds {what}, so nothing ran. {REMEDY}.")),
         )?;
-        Ok(Self { folder, config, protected, caller })
+        Ok(Self { folder, config, configured_workdir, protected, caller })
     }
 
     /// The directory inside for a call's `workdir`. A host path under the workspace becomes its place there.
@@ -90,8 +113,17 @@ impl Workspace {
 
     pub fn plan(&self, scope: &str) -> Result<Plan, Refusal> {
         let (protected, caller) = (&*self.protected, &*self.caller);
+        if let Some(binary) = own_binary().ok().filter(|binary| !binary.exists()) {
+            return Err(Refusal::new(format!(
+                "A sandbox needs meanwhile's binary, which is no longer at {binary:?}, so nothing ran. \
+                 Put it back, or run `meanwhile restart` with the new one."
+            )));
+        }
+        let private: Vec<_> = homes(protected, caller).map(|(_, home)| home).collect();
         let mounted = match (self.config.workspace_access, &self.config.workspace_root) {
-            (WorkspaceAccess::None, Some(root)) => Some((self.own_folder(root, scope)?, true)),
+            (WorkspaceAccess::None, Some(root)) => {
+                Some((self.own_folder(root, scope, "the sandbox's workspaceRoot")?, true))
+            }
             (WorkspaceAccess::None, None) => None,
             (access, _) => Some((self.folder.clone(), access == WorkspaceAccess::ReadWrite)),
         };
@@ -107,13 +139,17 @@ impl Workspace {
             writable.extend(is_writable.then_some(source));
         }
         // A sandboxed command could plant a `bwrap` of its own in `node_modules/.bin`, for the next start to run.
-        let tainted = {
+        let mut tainted = {
             let mut tainted = protected.tainted.lock();
             tainted.extend(writable);
             tainted.clone()
         };
+        // No sandbox ever has a folder that holds a home.
+        if !private.iter().any(|home| home.starts_with(&self.folder)) {
+            tainted.insert(self.folder.clone());
+        }
         let is_safe = |path: &PathBuf| {
-            let is_tainted = |path: &Path| path.ancestors().any(|step| step == self.folder || tainted.contains(step));
+            let is_tainted = |path: &Path| path.ancestors().any(|step| tainted.contains(step));
             path.is_absolute() && !is_tainted(path) && path.canonicalize().is_ok_and(|real| !is_tainted(&real))
         };
         let folders: Vec<_> = caller.var("PATH").iter().flat_map(std::env::split_paths).filter(is_safe).collect();
@@ -135,26 +171,41 @@ impl Workspace {
         // Other callers will share the sandbox, so it gets nothing of this one's priority or limits.
         let mut backend_caller = Caller { cwd: None, resources: Default::default(), ..caller.clone() };
         backend_caller.set_var("PATH", std::env::join_paths(folders).unwrap_or_default());
+        let toolchains = if self.config.toolchains {
+            tainted.extend(protected.home.canonicalize());
+            Some(Survey::new(caller, &private, &tainted).run(&self.caches(scope)?))
+        } else {
+            None
+        };
+        let own_hosts = (self.config.backend == Backend::Bubblewrap).then(|| system::hosts_file(&protected.home));
         Ok(Plan {
+            hosts_file: own_hosts.and_then(Result::ok).unwrap_or_else(|| "/etc/hosts".into()),
+            toolchains,
+            configured_workdir: self.configured_workdir.clone(),
             config: self.config.clone(),
             mounted,
             program,
             caller: backend_caller,
-            private: homes(protected, caller).map(|(_, home)| home).collect(),
+            private,
         })
     }
 
-    /// A folder under `workspaceRoot` for a sandbox that may not see the real workspace.
-    fn own_folder(&self, root: &Path, scope: &str) -> Result<PathBuf, Refusal> {
+    /// A cache holds code, so a sandbox shares none with one that may reach more.
+    fn caches(&self, scope: &str) -> Result<PathBuf, Refusal> {
+        let Sandbox { workspace_access, network, docker, .. } = &self.config;
+        let owner = format!("{scope}\0{workspace_access:?}\0{network:?}\0{}", docker.binds.join("\0"));
+        self.own_folder(&self.protected.home.join("caches"), &owner, "the disk of meanwhile's home")
+    }
+
+    /// A folder under `root` that only the sandboxes of this scope and workspace have.
+    fn own_folder(&self, root: &Path, scope: &str, suspect: &str) -> Result<PathBuf, Refusal> {
         let digest = Sha256::new()
             .chain_update(scope)
             .chain_update([0])
             .chain_update(self.folder.as_os_str().as_encoded_bytes());
         let folder = root.join(digest.finalize().iter().take(8).map(|byte| format!("{byte:02x}")).collect::<String>());
         let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder);
-        made.map_err(|error| {
-            Refusal::new(format!("Cannot make {folder:?} ({error}). Check the sandbox's workspaceRoot."))
-        })?;
+        made.map_err(|error| Refusal::new(format!("Cannot make {folder:?} ({error}). Check {suspect}.")))?;
         Ok(folder)
     }
 }
@@ -187,7 +238,7 @@ fn check_exposure(protected: &Protected, caller: &Caller, folder: &Path, writabl
     if writable && leads_through(&protected.config) {
         return Err("meanwhile's configuration, and is writable");
     }
-    if writable && crate::daemon::own_binary().is_ok_and(|binary| leads_through(&binary)) {
+    if writable && own_binary().is_ok_and(|binary| leads_through(&binary)) {
         return Err("meanwhile's binary, and is writable");
     }
     Ok(())

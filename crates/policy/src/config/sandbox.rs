@@ -25,6 +25,8 @@ pub struct Sandbox {
     pub network: Network,
     /// What they can reach through the proxy.
     pub domains: Domains,
+    /// Whether commands have the installations behind the caller's `PATH`.
+    pub toolchains: bool,
     /// Where sandboxes keep workspaces of their own.
     pub workspace_root: Option<PathBuf>,
     /// How long an idle sandbox lasts.
@@ -41,6 +43,7 @@ impl Default for Sandbox {
             backend: Backend::Bubblewrap,
             network: Network::None,
             domains: Domains::default(),
+            toolchains: false,
             workspace_root: None,
             idle_ms: 24 * HOUR_MS,
             docker: Docker::default(),
@@ -131,6 +134,8 @@ pub(super) struct Sandboxing {
     backend_refusal: Option<String>,
     /// A `docker` limit, which counts if the backend turns out to be bubblewrap.
     limit_refusal: Option<String>,
+    /// It counts if the backend turns out to be a container.
+    toolchains_refusal: Option<String>,
     /// A list of domains, which counts if the network turns out to be open.
     domains_refusal: Option<String>,
 }
@@ -145,7 +150,10 @@ impl Sandboxing {
     }
 
     pub fn refusal(&self, host: HostKind) -> Option<&str> {
-        let limit = self.limit_refusal.as_deref().filter(|_| self.sandbox.backend == Backend::Bubblewrap);
+        let limit = match self.sandbox.backend {
+            Backend::Bubblewrap => self.limit_refusal.as_deref(),
+            Backend::Docker | Backend::Podman => self.toolchains_refusal.as_deref().filter(|_| self.sandbox.toolchains),
+        };
         let Domains { denied, .. } = &self.sandbox.domains;
         let is_restricted = self.sandbox.domains.need_a_proxy() || !denied.is_empty();
         let limit =
@@ -164,6 +172,13 @@ impl Sandboxing {
         section.set("workspaceAccess", &mut sandbox.workspace_access, |field| field.choice(ACCESSES))?;
         section.set("network", &mut sandbox.network, |field| field.choice(NETWORKS))?;
         section.set("workspaceRoot", &mut sandbox.workspace_root, Field::folder)?;
+        if let Some(field) = section.get("toolchains")? {
+            sandbox.toolchains = field.boolean()?;
+            self.toolchains_refusal = Some(field.message(
+                "needs this machine's libraries, which a container lacks, so sandboxed commands are refused; \
+                 put the toolchains in the image and set it to false, or use the bubblewrap backend",
+            ));
+        }
         self.read_scope(section)?;
         self.read_backend(section)?;
         if let Some(field) = super::domains::read(section, &mut self.sandbox.domains)? {

@@ -101,6 +101,7 @@ pub(super) fn narrowed(sandbox: &Sandbox, other: &Sandbox, has_same_workspace: b
         disconnect(&mut sandbox);
     }
     sandbox.domains.narrow(&other.domains);
+    sandbox.toolchains &= other.toolchains;
     sandbox.docker.binds.retain(|bind| other.docker.binds.contains(bind));
     sandbox
 }
