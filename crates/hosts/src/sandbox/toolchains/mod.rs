@@ -47,6 +47,9 @@ const PASSED: [&str; 10] = [
 /// These lead to installations, as `PATH` does.
 const ROOTS: [&str; 5] = ["PYENV_ROOT", "RUSTUP_HOME", "UV_PYTHON_INSTALL_DIR", "XDG_DATA_HOME", "HOME"];
 
+/// rustup runs nothing unless `update-hashes` exists.
+const RUSTUP: [&str; 3] = ["toolchains", "settings.toml", "update-hashes"];
+
 const MAX_LINKS: usize = 40;
 const MAX_PATH_FOLDERS: usize = 256;
 /// A folder with more than this beside its programs is not a folder of programs.
@@ -103,7 +106,7 @@ impl<'a> Survey<'a> {
             self.add_programs(&folder);
         }
         if path.iter().any(|folder| is_program(&folder.join("rustup"))) {
-            self.add_store("RUSTUP_HOME", Path::new("~/.rustup"), &["toolchains", "settings.toml"]);
+            self.add_store("RUSTUP_HOME", Path::new("~/.rustup"), &RUSTUP);
         }
         // A workspace's virtual environment leads to these, whether or not `PATH` does.
         self.add_store("PYENV_ROOT", Path::new("~/.pyenv"), &["versions"]);
