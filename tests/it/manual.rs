@@ -218,7 +218,8 @@ fn configured(home: Home, page: &str, word: &str) -> Gateway {
 #[ignore = "needs bubblewrap"]
 fn the_sandbox_recipe_confines_a_command() {
     let gateway = configured(user(), "docs/sandbox.md", "workspaceAccess");
-    assert_eq!(gateway.cli(&["exec", "pwd"]).exits(0).stdout, "/workspace\n");
+    let place = gateway.cli(&["exec", "uname -n; pwd"]).exits(0).stdout;
+    assert_eq!(place, format!("sandbox\n{}\n", gateway.work.path().display()));
 }
 
 #[test]

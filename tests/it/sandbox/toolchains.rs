@@ -97,13 +97,14 @@ fn each_kind_of_installation_shows_without_its_settings() {
     }
     secrets(&gateway, &[".ssh/id", ".npmrc", ".nvm/versions/node/v1/etc/npmrc", ".pyenv/versions/3/pip.conf"]);
     secrets(&gateway, &["conda/.condarc", "conda/conda-meta/history", ".sdkman/candidates/maven/3/conf/settings.xml"]);
-    secrets(&gateway, &[".local/share/keyrings/login", "bin/.env"]);
+    secrets(&gateway, &[".local/share/keyrings/login", "bin/.env", ".pyenv/versions/3/conf/settings.xml"]);
     symlink(user.join(".ssh/id"), place(&gateway, ".local/bin/key")).unwrap();
     symlink(user.join(".ssh"), place(&gateway, "conda/share")).unwrap();
 
     let path = "~/.nvm/versions/node/v1/bin:~/.pyenv/shims:~/conda/condabin:~/.sdkman/candidates/maven/current/bin";
     let agent = client(&gateway, &format!("PATH={path}:~/.local/bin:~/bin:~:~/.ssh:/:$PATH"));
     agent.run("a; b; c; d; e; ./f; g").printed("a\nb\nc\nd\ne\nf\ng\n");
+    agent.run("cat $PYENV_ROOT/versions/3/conf/settings.xml").printed("<settings/>\n");
     assert_no_secret(&gateway, &agent);
 }
 

@@ -86,7 +86,11 @@ pub(super) fn etc_paths(etc: &Path) -> Vec<PathBuf> {
 pub(super) fn hosts_file(folder: &Path) -> std::io::Result<PathBuf> {
     let mut text = std::fs::read("/etc/hosts").unwrap_or_else(|_| b"127.0.0.1 localhost\n".into());
     write!(text, "\n127.0.0.1 {HOSTNAME}\n")?;
-    let file = folder.join("sandbox-hosts");
+    keep(folder.join("sandbox-hosts"), &text)
+}
+
+/// Makes sure that a file for sandboxes has this text.
+pub(super) fn keep(file: PathBuf, text: &[u8]) -> std::io::Result<PathBuf> {
     // It is rewritten in place, because another sandbox may be about to mount it.
     static WRITING: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
     let _turn = WRITING.lock();

@@ -173,7 +173,7 @@ impl Workspace {
         backend_caller.set_var("PATH", std::env::join_paths(folders).unwrap_or_default());
         let toolchains = if self.config.toolchains {
             tainted.extend(protected.home.canonicalize());
-            Some(Survey::new(caller, &private, &tainted).run(&self.caches(scope)?))
+            Some(Survey::new(caller, &private, &tainted).run(&self.caches(scope)?, &protected.home))
         } else {
             None
         };

@@ -93,8 +93,8 @@ impl<'a> Survey<'a> {
         Self { caller, private, closed, mounts: BTreeMap::new(), visited: BTreeSet::new(), env: Vec::new() }
     }
 
-    /// `caches` is the host's folder for this sandbox's packages.
-    pub fn run(mut self, caches: &Path) -> Toolchains {
+    /// `caches` is the host's folder for this sandbox's packages, and `home` is meanwhile's.
+    pub fn run(mut self, caches: &Path, home: &Path) -> Toolchains {
         let caller = self.caller;
         let named = caller.var("PATH").into_iter().flat_map(split_paths).filter(|folder| folder.is_absolute());
         let mut path: Vec<_> = named.take(MAX_PATH_FOLDERS).collect();
@@ -118,7 +118,7 @@ impl<'a> Survey<'a> {
 
         let missing: Vec<_> = split_paths(system::PATH).filter(|folder| !path.contains(folder)).collect();
         path.extend(missing);
-        let mut words = self.words();
+        let mut words = self.words(home);
         words.extend(["--bind".into(), caches.into(), CACHES.into()]);
         let mut env = self.env;
         env.extend(join_paths(path).map(|path| ("PATH".into(), path)));
@@ -266,7 +266,7 @@ impl<'a> Survey<'a> {
     }
 
     /// Leaves out what shows already, and what needs no hiding.
-    fn words(&self) -> Vec<OsString> {
+    fn words(&self, home: &Path) -> Vec<OsString> {
         let mut made = BTreeMap::<&Path, &Mount>::new();
         let mut words = Vec::<OsString>::new();
         for (path, mount) in &self.mounts {
@@ -275,7 +275,7 @@ impl<'a> Survey<'a> {
                 (Mount::Shown, false) => words.extend(["--ro-bind-try".into(), path.into()]),
                 (Mount::Link(target), false) => words.extend(["--symlink".into(), target.into()]),
                 (Mount::EmptyFolder, true) => words.push("--tmpfs".into()),
-                (Mount::Unreadable, true) => words.extend(["--ro-bind".into(), "/dev/null".into()]),
+                (Mount::Unreadable, true) => words.extend(["--ro-bind".into(), stand_in(path, home).into()]),
                 _ => continue,
             }
             words.push(path.into());
@@ -283,4 +283,11 @@ impl<'a> Survey<'a> {
         }
         words
     }
+}
+
+/// What covers a credential file. Other tools pass over one that they cannot read, but Maven stops.
+fn stand_in(file: &Path, home: &Path) -> PathBuf {
+    let blank =
+        file.ends_with("settings.xml").then(|| system::keep(home.join("sandbox-settings.xml"), b"<settings/>\n"));
+    blank.and_then(Result::ok).unwrap_or_else(|| "/dev/null".into())
 }
