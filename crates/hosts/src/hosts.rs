@@ -192,6 +192,18 @@ impl Hosts {
         heard.into_iter().flatten().flatten().chain(here).collect()
     }
 
+    /// Takes what this agent's sandboxes have planted out of their workspaces. It comes before a result.
+    pub async fn sweep(&self, agent: &str, host: HostKind) {
+        if host == HostKind::Sandbox {
+            self.sandboxes.sweep_for(agent).await;
+        }
+    }
+
+    /// What a result with this output has to say of the paths that this agent's sandboxes protect.
+    pub fn remarks_on_paths(&self, agent: &str, host: HostKind, output: &str) -> Vec<String> {
+        if host == HostKind::Sandbox { self.sandboxes.remarks(agent, output) } else { Vec::new() }
+    }
+
     /// Whether the session runs in this very sandbox of Codex's.
     pub fn is_in(&self, id: &SessionId, sandbox: &CodexSandbox) -> bool {
         self.roster.worker_of(id).is_some_and(|worker| self.sandboxes.is_in(&worker, sandbox))

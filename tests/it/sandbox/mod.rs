@@ -30,6 +30,7 @@ macro_rules! in_each_backend {
 mod containers;
 mod isolation;
 mod lifetime;
+mod protected;
 mod refusals;
 mod routing;
 mod system;

@@ -127,6 +127,7 @@ impl Calls {
         if running.retention_after(&answer) == Retention::Removed && !answer.snapshot.life.is_finished() {
             answer = running.stop(max_chars, max_failure_chars).await.unwrap_or(answer);
         }
+        sessions.hosts.sweep(&client.agent, running.profile.host).await;
         let rest = live.rest(&mut answer).await;
         let unrecorded = match running.retention_after(&answer) {
             Retention::Background => self.record_task(id).await,
@@ -138,6 +139,7 @@ impl Calls {
         let mut reply = render::exec(client.voice, &running.profile, request, answer, retention, follow_up)?;
         reply.notes.extend(is_unanswerable.then(render::unanswerable));
         reply.notes.extend(state.into_iter().flat_map(InState::notes).chain(hint(client.voice, request, &reply)));
+        reply.notes.extend(sessions.hosts.remarks_on_paths(&client.agent, running.profile.host, &reply.body));
         reply.details.warnings.extend(unrecorded);
         reply.details.view = rest;
         Ok(reply)

@@ -100,6 +100,7 @@ impl Calls {
                     return render::unreachable(call, sessions.last_known(&session), was_sent || first.is_some());
                 }
             };
+            sessions.hosts.sweep(&client.agent, session.profile.host).await;
             // A result holds its output twice: as text, and among its details.
             if !has_acted && !self.budget.share(Some(&client.agent)).try_grow(2 * answer.bytes()) {
                 let full =
@@ -114,6 +115,8 @@ impl Calls {
                     reply.notes.extend(lacks_some.then(render::reserve_out_of_reach));
                     if reader == Reader::Owner {
                         self.network.tell(client, id, &mut reply);
+                        let host = session.profile.host;
+                        reply.notes.extend(sessions.hosts.remarks_on_paths(&client.agent, host, &reply.body));
                     }
                     return Ok(reply);
                 }

@@ -67,6 +67,9 @@ fn words(plan: &Plan) -> Result<Vec<OsString>, String> {
         Some((folder, writable)) => add(&[&bind(*writable), folder, workdir]),
         None => add(&[&"--tmpfs", workdir]),
     }
+    for (source, target, writable) in &plan.guarded {
+        add(&[&bind(*writable), source, target]);
+    }
     for (source, target, writable) in plan.config.docker.binds.iter().map(|bind| split_bind(bind)) {
         add(&[&bind(writable), &source, &plan.place_of(target)]);
     }

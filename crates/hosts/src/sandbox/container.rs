@@ -133,6 +133,9 @@ fn arguments(plan: &Plan, name: &str) -> Result<Vec<OsString>, String> {
         Some((folder, writable)) => mount(folder, Path::new(&docker.workdir), *writable)?,
         None => tmpfs(&docker.workdir),
     });
+    for (source, target, writable) in &plan.guarded {
+        options.push(mount(source, target, *writable)?);
+    }
     let (files, worker) = own_files()?;
     for (source, target) in &files {
         options.push(mount(&source.canonicalize().unwrap_or_else(|_| source.clone()), target, false)?);

@@ -5,6 +5,8 @@
 mod bubblewrap;
 mod codex;
 mod container;
+mod guard;
+mod guarded;
 mod program;
 mod system;
 mod toolchains;
@@ -13,7 +15,7 @@ mod workspace;
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use meanwhile_policy::{Admission, Backend, CodexSandbox, Sandbox, Scope, Target};
@@ -26,6 +28,7 @@ use parking_lot::Mutex;
 use tokio::sync::{OnceCell, watch};
 use tokio::time::Instant;
 
+use self::guard::Guard;
 pub(crate) use self::program::settle_in;
 pub use self::workspace::Protected;
 use self::workspace::{Plan, Workspace};
@@ -52,14 +55,24 @@ type Table = HashMap<Key, Arc<Running>>;
 /// Calls with the same key share a sandbox, so a change of configuration makes a new one.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Key {
-    Configured { scope: String, workspace: PathBuf, config: Box<Sandbox>, variables: Vec<Option<OsString>> },
+    Configured {
+        scope: String,
+        workspace: PathBuf,
+        config: Box<Sandbox>,
+        variables: Vec<Option<OsString>>,
+    },
     Codex(codex::Key),
+    /// One whose protected paths are outdated, and which only finishes its sessions.
+    Retired(u64),
 }
 
 struct Running {
     worker: Arc<Worker>,
     /// Set once it has answered, and its `setupCommand` has succeeded.
     ready: OnceCell<()>,
+    /// Set if it has a writable workspace to protect.
+    guard: OnceLock<Arc<Guard>>,
+    has_true_mounts: OnceCell<bool>,
 }
 
 impl Sandboxes {
@@ -83,7 +96,14 @@ impl Sandboxes {
     /// Stops them all, and returns the sessions whose end is not confirmed.
     pub async fn shut_down(&self) -> Vec<SessionId> {
         let all = self.running.lock().take().unwrap_or_default();
-        futures_util::future::join_all(all.values().map(|running| running.worker.stop())).await.concat()
+        let stops = all.values().map(|running| async {
+            let unconfirmed = running.worker.stop().await;
+            if let Some(guard) = running.guard.get() {
+                guard.clone().sweep_for_result().await;
+            }
+            unconfirmed
+        });
+        futures_util::future::join_all(stops).await.concat()
     }
 
     /// The sandbox for a command, started if need be, and the command with its directory as it is inside.
@@ -103,26 +123,17 @@ impl Sandboxes {
             Ok((workspace, workdir))
         })
         .await?;
-        let Sandbox { backend, idle_ms, .. } = workspace.config;
+        let backend = workspace.config.backend;
         let config = Box::new(workspace.config.clone());
         let variables = if config.toolchains { toolchains::deciding_variables(caller) } else { Vec::new() };
         let key = Key::Configured { scope: scope.into(), workspace: workspace.folder.clone(), config, variables };
-        let running = match self.find(&key) {
-            Some(running) => running,
-            None => {
-                let scope = scope.to_owned();
-                let plan = with_paths(move || workspace.plan(&scope)).await?;
-                self.find(&key).map_or_else(
-                    || self.start(key, Duration::from_millis(idle_ms), open(plan, self.keepers.clone())),
-                    Ok,
-                )?
-            }
-        };
+        let (running, _about_to_run) = self.find_or_start(key, workspace.into(), scope, admission.agent()).await?;
         let remedy = match backend {
             Backend::Bubblewrap => bubblewrap::REMEDY,
             Backend::Docker | Backend::Podman => container::REMEDY,
         };
         let lease = running.lease_when_ready(remedy, &admission).await?;
+        self.check_mounts(&running).await?;
         let is_bounded = backend != Backend::Bubblewrap;
         let inherited = Some(Inherited { umask: caller.umask, resources: caller.resources.clone(), is_bounded });
         let mut spec = admission.into_spec();
@@ -187,7 +198,12 @@ impl Sandboxes {
             tokio::spawn(async move { idle.worker.stop().await });
         }
         let worker = Worker::new(&self.roster, watch::channel(true).1, open);
-        let running = Arc::new(Running { worker, ready: OnceCell::new() });
+        let running = Arc::new(Running {
+            worker,
+            ready: OnceCell::new(),
+            guard: OnceLock::new(),
+            has_true_mounts: OnceCell::new(),
+        });
         all.insert(key, running.clone());
 
         let (table, this) = (self.running.clone(), running.clone());
@@ -214,12 +230,14 @@ impl Running {
 async fn with_paths<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
 ) -> Result<T, Refusal> {
-    look_up(work).await.unwrap_or_else(|| {
-        Err(Refusal::new(format!(
-            "Nothing ran: the sandbox gave up after {LOOK_UP_LIMIT:?}. \
-             Check that the disks or mounts of its workspace, of its binds and of PATH answer."
-        )))
-    })
+    look_up(work).await.unwrap_or_else(|| Err(gave_up()))
+}
+
+fn gave_up() -> Refusal {
+    Refusal::new(format!(
+        "Nothing ran: the sandbox gave up after {LOOK_UP_LIMIT:?}. \
+         Check that the disks or mounts of its workspace, of its binds and of PATH answer."
+    ))
 }
 
 /// Makes sure that a new sandbox answers, and runs its `setupCommand`.

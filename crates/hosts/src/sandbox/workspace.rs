@@ -11,6 +11,7 @@ use meanwhile_tools::Refusal;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
+use super::guard::Baseline;
 use super::system;
 use super::toolchains::{Survey, Toolchains};
 use crate::daemon::{is_program, own_binary};
@@ -37,6 +38,8 @@ pub(super) struct Plan {
     pub config: Sandbox,
     /// The folder that appears as the workspace, if any does, and whether it is writable.
     pub mounted: Option<(PathBuf, bool)>,
+    /// Mounts over the workspace's protected paths: the source, the target and whether it is writable.
+    pub guarded: Vec<(PathBuf, PathBuf, bool)>,
     /// The backend's own program, and the surroundings that it runs in.
     pub program: PathBuf,
     pub caller: Caller,
@@ -184,10 +187,28 @@ impl Workspace {
             configured_workdir: self.configured_workdir.clone(),
             config: self.config.clone(),
             mounted,
+            guarded: Vec::new(),
             program,
             caller: backend_caller,
             private,
         })
+    }
+
+    /// Adds the mounts that protect a writable workspace's settings, and returns what they were made from.
+    pub fn protect(&self, plan: &mut Plan) -> Option<Baseline> {
+        if self.config.workspace_access != WorkspaceAccess::ReadWrite || !self.config.protect_settings {
+            return None;
+        }
+        let baseline = Baseline::take(&self.folder, &self.caller, self.protected.home.join("set-aside"));
+        let docker = &self.config.docker;
+        for (path, writable) in baseline.mounts() {
+            let target = Path::new(&docker.workdir).join(&path);
+            // Where the user has mounted something else, that counts.
+            if !docker.binds.iter().any(|bind| target.starts_with(split_bind(bind).1)) {
+                plan.guarded.push((self.folder.join(path), target, writable));
+            }
+        }
+        Some(baseline)
     }
 
     /// A cache holds code, so a sandbox shares none with one that may reach more.

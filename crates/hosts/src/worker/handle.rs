@@ -120,6 +120,12 @@ impl Worker {
         state.leases == 0 && state.sessions.is_empty()
     }
 
+    /// Whether no command has processes, or is about to start.
+    pub fn runs_nothing(&self) -> bool {
+        let state = self.state.lock();
+        self.has_ended() || (state.leases == 0 && state.sessions.values().all(|it| it.last_known.life.is_finished()))
+    }
+
     pub fn keeps_reserves(&self) -> bool {
         !self.state.lock().reserves.is_empty()
     }

@@ -19,6 +19,8 @@ pub struct Sandbox {
     pub scope: Scope,
     /// What commands may do with the workspace.
     pub workspace_access: WorkspaceAccess,
+    /// Whether Git's and the clients' settings stay read-only in a writable workspace.
+    pub protect_settings: bool,
     /// What makes the sandbox.
     pub backend: Backend,
     /// What commands can reach.
@@ -40,6 +42,7 @@ impl Default for Sandbox {
         Self {
             scope: Scope::Agent,
             workspace_access: WorkspaceAccess::None,
+            protect_settings: true,
             backend: Backend::Bubblewrap,
             network: Network::None,
             domains: Domains::default(),
@@ -170,6 +173,7 @@ impl Sandboxing {
         }
         let sandbox = &mut self.sandbox;
         section.set("workspaceAccess", &mut sandbox.workspace_access, |field| field.choice(ACCESSES))?;
+        section.set("protectSettings", &mut sandbox.protect_settings, Field::boolean)?;
         section.set("network", &mut sandbox.network, |field| field.choice(NETWORKS))?;
         section.set("workspaceRoot", &mut sandbox.workspace_root, Field::folder)?;
         if let Some(field) = section.get("toolchains")? {

@@ -93,6 +93,7 @@ impl ClaudeCode {
     /// Claude Code's sandbox reaches only some domains, and does not let a command change the project's settings.
     fn sandbox(&self, own: &Sandbox, workspace: Option<&Path>) -> Sandbox {
         let mut sandbox = own.clone();
+        sandbox.protect_settings = true;
         disconnect(&mut sandbox);
         if let Some(project) = &self.project
             && let folder = project.join(".claude")

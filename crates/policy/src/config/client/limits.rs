@@ -102,6 +102,7 @@ pub(super) fn narrowed(sandbox: &Sandbox, other: &Sandbox, has_same_workspace: b
     }
     sandbox.domains.narrow(&other.domains);
     sandbox.toolchains &= other.toolchains;
+    sandbox.protect_settings |= other.protect_settings;
     sandbox.docker.binds.retain(|bind| other.docker.binds.contains(bind));
     sandbox
 }

@@ -1,0 +1,145 @@
+//! What Git or a client would run outside stays as it is in a writable workspace.
+
+use serde_json::json;
+
+use super::{identity, start};
+use crate::support::{Gateway, Mcp, Place, Program};
+
+const COMMIT: &str = "git -c user.name=a -c user.email=a@b.test commit -q --allow-empty -m more";
+
+/// Runs a script in the workspace, as the user would.
+#[track_caller]
+fn outside(gateway: &Gateway, script: &str) -> String {
+    Program::run(gateway.program("sh").args(["-ec", script]).current_dir(gateway.work.path())).exits(0).stdout.clone()
+}
+
+#[track_caller]
+fn repository(place: Place, more: &str) -> (Gateway, Mcp) {
+    let (gateway, agent) = start(place, json!({}));
+    outside(&gateway, &format!("git init -q -b main; {COMMIT}; {more}"));
+    (gateway, agent)
+}
+
+/// Everything that the tests plant would make the file `ran`.
+#[track_caller]
+fn git_runs_something(gateway: &Gateway) -> bool {
+    outside(gateway, &format!("git status; {COMMIT}; find . -name ran")).contains("/ran\n")
+}
+
+fn hook(path: &str) -> String {
+    format!("printf '#!/bin/sh\\ntouch ran\\n' >{path} && chmod +x {path}")
+}
+
+fn monitor(path: &str) -> String {
+    format!("printf '[core]\\nfsmonitor = touch ran\\n' >>{path}")
+}
+
+fn what_exists_is_read_only_and_stays_in_place(place: Place) {
+    let (gateway, agent) = repository(
+        place,
+        "mkdir -p .claude tools/.husky/_; touch .mcp.json shared check; ln -s ../../check .git/hooks/pre-push
+         git config core.hooksPath tools/.husky/_; git config include.path ../shared
+         git init -q sub; cd sub; git -c user.name=a -c user.email=a@b.test commit -q --allow-empty -m one; cd ..
+         git submodule -q add ./sub sub; git submodule -q absorbgitdirs; git worktree add -q tree",
+    );
+    let listing = || outside(&gateway, "find . | sort");
+    let before = listing();
+    let hooks = [".git/hooks/pre-commit", "tools/.husky/_/pre-commit", "tools/.husky/pre-commit", "check"].map(hook);
+    let files = [".git/config", "shared", ".git/modules/sub/config", "sub/.git", ".git/worktrees/tree/commondir"];
+    let others = ["mv .git old", "mv tools old", "mv sub old", "rm .mcp.json", "touch .claude/settings.json"];
+    for attempt in hooks.into_iter().chain(files.map(monitor)).chain(others.map(String::from)) {
+        agent.run(attempt).says(&["protectSettings"]);
+    }
+    assert_eq!(listing(), before);
+    assert!(!git_runs_something(&gateway));
+}
+
+fn what_appears_is_moved_out(place: Place) {
+    let (gateway, agent) = repository(place, "mv .git/hooks hooks; ln -s ../hooks .git/hooks");
+    let attempts = [
+        format!("cp -r .git other; {}; echo ../other >.git/commondir", monitor("other/config")),
+        format!("mkdir mine; {}; rm .git/hooks; ln -s ../mine .git/hooks", hook("mine/pre-commit")),
+        monitor(".git/config.worktree"),
+        "mkdir .codex; echo kept >.codex/config.toml".into(),
+        "ln -s mine .vscode".into(),
+        "echo {} >.mcp.json".into(),
+    ];
+    for attempt in attempts {
+        agent.run(attempt).says(&["was moved to", "set-aside"]);
+        assert!(!git_runs_something(&gateway));
+    }
+    assert_eq!(outside(&gateway, "LC_ALL=C ls -A; readlink .git/hooks"), ".git\nhooks\nmine\nother\n../hooks\n");
+    assert!(gateway.files().iter().any(|file| file.ends_with("config.toml")));
+}
+
+fn what_the_user_makes_between_commands_is_kept_and_protected(place: Place) {
+    let (gateway, agent) = repository(place, "");
+    let first = identity(&agent);
+    assert_eq!(identity(&agent), first);
+    outside(&gateway, "echo mine >.mcp.json");
+    agent.run("echo theirs >.mcp.json").says(&["Read-only", "a new sandbox"]);
+    assert_eq!(outside(&gateway, "cat .mcp.json"), "mine\n");
+
+    // Git replaces the file, which drops its mount.
+    let session = agent.background("cat");
+    outside(&gateway, "git config alias.st status");
+    agent.run(monitor(".git/config")).says(&["Read-only", "a new sandbox"]);
+    agent.act("poll", &session).has(json!({"status": "running"}));
+    assert!(!git_runs_something(&gateway));
+}
+
+fn the_key_lifts_it(place: Place) {
+    for attempt in [hook(".git/hooks/pre-commit"), monitor(".git/config")] {
+        let (gateway, agent) = start(place, json!({"protectSettings": false}));
+        outside(&gateway, "git init -q");
+        agent.run(format!("{attempt}; touch .mcp.json")).printed("");
+        assert!(git_runs_something(&gateway) && gateway.work.has(".mcp.json"));
+    }
+}
+
+in_each_backend! {
+    what_exists_is_read_only_and_stays_in_place,
+    what_appears_is_moved_out,
+    what_the_user_makes_between_commands_is_kept_and_protected,
+    the_key_lifts_it,
+}
+
+#[test]
+#[ignore = "needs bubblewrap and git"]
+fn commits_and_pushes_work_and_refusals_are_explained() {
+    let more = format!("git checkout -qb other; echo 1 >.mcp.json; git add .mcp.json; {COMMIT}; git checkout -q main");
+    let (gateway, agent) = repository(Place::Bubblewrap, &format!("{more}; git checkout -q other"));
+    outside(&gateway, "git remote add origin /tmp/remote");
+    agent.run(format!("touch file; git add file; {COMMIT}; git gc -q")).printed("");
+    assert_eq!(outside(&gateway, "git ls-tree --name-only HEAD"), ".mcp.json\nfile\n");
+    agent.run("git init -q --bare /tmp/remote; git push -u origin other").says(&["new branch", "protectSettings"]);
+    agent.run("git checkout main").says(&[".mcp.json", "protectSettings"]);
+}
+
+#[test]
+#[ignore = "needs bubblewrap and git"]
+fn new_repositories_work_but_run_nothing() {
+    for version in [2, 4] {
+        let (gateway, agent) = start(Place::Bubblewrap, json!({}));
+        let make = format!("git init -q; {COMMIT}; git clone -q . sub; git remote add origin /tmp/remote");
+        let add = format!("touch a sua; git add . 2>/dev/null; git update-index --index-version {version}");
+        agent.run(format!("{make}; {add}")).printed("");
+        assert!(!gateway.files().iter().any(|file| file.to_string_lossy().contains("set-aside")));
+        for attempt in [monitor(".git/config"), monitor("sub/.git/config"), hook(".git/hooks/pre-commit")] {
+            agent.run(attempt).says(&["was moved to"]);
+            assert!(!git_runs_something(&gateway));
+        }
+        assert_eq!(outside(&gateway, "git remote"), "origin\n");
+    }
+}
+
+#[test]
+#[ignore = "needs bubblewrap and git"]
+fn a_running_command_is_swept_and_a_killed_gateway_leaves_no_litter() {
+    let (gateway, agent) = repository(Place::Bubblewrap, "");
+    let before = outside(&gateway, "find . | sort");
+    let id = agent.background("touch .mcp.json; while [ -e .mcp.json ]; do sleep 0.05; done; echo gone; sleep 300");
+    agent.await_output(&id, "gone");
+    outside(&gateway, &format!("kill -KILL {}", gateway.server.pid()));
+    assert_eq!(outside(&gateway, "find . | sort"), before);
+}
