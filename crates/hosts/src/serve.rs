@@ -31,11 +31,13 @@ struct Server {
 
 /// Runs a worker until it is told to leave, or its gateway goes away.
 pub async fn serve_worker(sandboxed: bool) -> io::Result<()> {
-    let own = Arc::new(Caller::current());
+    let mut own = Caller::current();
     meanwhile_proc::raise_descriptor_limit();
     if sandboxed {
         crate::sandbox::settle_in();
+        crate::sandbox::hand_out(&mut own)?;
     }
+    let own = Arc::new(own);
     let (stdin, mut stdout) = wire::own_stdio()?;
     stdout.write_all(wire::greeting().as_bytes()).await?;
     let (outbox, queued) = mpsc::unbounded_channel();

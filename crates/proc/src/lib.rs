@@ -67,6 +67,7 @@ pub use signal::{Signal, UnknownSignal};
 pub use stamp::Stamp;
 pub use streams::{Input, Output, Read, StdinId, TerminalMode};
 pub use tree::{Report, Tree};
+pub use wire::{receive as receive_with_descriptors, send as send_with_descriptors};
 
 /// How the processes of a command are told from all others.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

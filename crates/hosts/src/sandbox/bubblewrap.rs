@@ -74,7 +74,7 @@ fn words(plan: &Plan) -> Result<Vec<OsString>, String> {
         add(&[&bind(writable), &source, &plan.place_of(target)]);
     }
     let (files, worker) = own_files()?;
-    for (source, target) in &files {
+    for (source, target) in files.iter().chain(&plan.proxy_socket) {
         add(&[&"--ro-bind", source, target]);
     }
     add(&[&"--remount-ro", &"/", &"--chdir", workdir, &"--"]);

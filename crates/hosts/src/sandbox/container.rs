@@ -137,7 +137,7 @@ fn arguments(plan: &Plan, name: &str) -> Result<Vec<OsString>, String> {
         options.push(mount(source, target, *writable)?);
     }
     let (files, worker) = own_files()?;
-    for (source, target) in &files {
+    for (source, target) in files.iter().chain(&plan.proxy_socket) {
         options.push(mount(&source.canonicalize().unwrap_or_else(|_| source.clone()), target, false)?);
     }
     let (entrypoint, rest) = worker.split_first().ok_or("it has no program")?;

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use meanwhile_policy::AgentId;
 use meanwhile_tools::Refusal;
 
 use super::guard::Guard;
 use super::workspace::Workspace;
-use super::{Key, Running, Sandboxes, gave_up, open, with_paths};
+use super::{Key, Running, Sandboxes, gave_up, with_paths};
 use crate::worker::Lease;
 
 /// How many sandboxes a command tries before it gives up on a workspace that keeps changing.
@@ -21,13 +22,13 @@ impl Sandboxes {
         key: Key,
         workspace: Arc<Workspace>,
         scope: &str,
-        agent: &str,
+        agent: &AgentId,
     ) -> Result<(Arc<Running>, Lease), Refusal> {
         let mut outdated: Option<Arc<Guard>> = None;
         for _ in 0..ATTEMPTS {
             let running = match self.find(&key) {
                 Some(running) => running,
-                None => self.start_guarded(&key, workspace.clone(), scope.into()).await?,
+                None => self.start_guarded(&key, workspace.clone(), scope.into(), agent).await?,
             };
             let lease = running.worker.lease();
             let Some(guard) = running.guard.get().cloned() else { return Ok((running, lease)) };
@@ -46,6 +47,7 @@ impl Sandboxes {
         key: &Key,
         workspace: Arc<Workspace>,
         scope: String,
+        agent: &AgentId,
     ) -> Result<Arc<Running>, Refusal> {
         let folder = workspace.folder.clone();
         let idle = Duration::from_millis(workspace.config.idle_ms);
@@ -60,7 +62,7 @@ impl Sandboxes {
         if let Some(running) = self.find(key) {
             return Ok(running);
         }
-        let running = self.start(key.clone(), idle, open(plan, self.keepers.clone()))?;
+        let running = self.start_planned(key.clone(), idle, plan, folder.clone(), agent)?;
         if let Some(baseline) = baseline {
             running.guard.get_or_init(|| Guard::start(folder, baseline, running.worker.clone()));
         }

@@ -8,6 +8,7 @@ mod container;
 mod guard;
 mod guarded;
 mod program;
+mod proxy;
 mod system;
 mod toolchains;
 mod workspace;
@@ -18,7 +19,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use meanwhile_policy::{Admission, Backend, CodexSandbox, Sandbox, Scope, Target};
+use meanwhile_policy::{Admission, AgentId, Backend, CodexSandbox, Sandbox, Scope, Target};
 use meanwhile_proc::{Keepers, Ownership};
 use meanwhile_session::threads::{LOOK_UP_LIMIT, look_up};
 use meanwhile_session::{Caller, SessionId};
@@ -30,6 +31,8 @@ use tokio::time::Instant;
 
 use self::guard::Guard;
 pub(crate) use self::program::settle_in;
+pub(crate) use self::proxy::hand_out;
+use self::proxy::{Opening, Proxy};
 pub use self::workspace::Protected;
 use self::workspace::{Plan, Workspace};
 use crate::channel::Channel;
@@ -73,6 +76,8 @@ struct Running {
     /// Set if it has a writable workspace to protect.
     guard: OnceLock<Arc<Guard>>,
     has_true_mounts: OnceCell<bool>,
+    /// Set if it may reach any host.
+    proxy: OnceLock<Proxy>,
 }
 
 impl Sandboxes {
@@ -116,6 +121,9 @@ impl Sandboxes {
             Scope::Agent => admission.agent().entry(),
             Scope::Shared => "",
         };
+        for proxy in self.running.lock().iter().flat_map(Table::values).filter_map(|running| running.proxy.get()) {
+            proxy.follow(admission.agent(), &config.domains);
+        }
         let (protected, asker, workdir) = (self.protected.clone(), caller.clone(), admission.spec().workdir.clone());
         let (workspace, workdir) = with_paths(move || {
             let workspace = Workspace::find(protected, asker, named.as_deref(), *config)?;
@@ -124,10 +132,12 @@ impl Sandboxes {
         })
         .await?;
         let backend = workspace.config.backend;
-        let config = Box::new(workspace.config.clone());
+        let config =
+            Box::new(Sandbox { domains: proxy::identity(&workspace.config.domains), ..workspace.config.clone() });
         let variables = if config.toolchains { toolchains::deciding_variables(caller) } else { Vec::new() };
         let key = Key::Configured { scope: scope.into(), workspace: workspace.folder.clone(), config, variables };
         let (running, _about_to_run) = self.find_or_start(key, workspace.into(), scope, admission.agent()).await?;
+        running.proxy.get().inspect(|proxy| proxy.used_by(admission.agent()));
         let remedy = match backend {
             Backend::Bubblewrap => bubblewrap::REMEDY,
             Backend::Docker | Backend::Podman => container::REMEDY,
@@ -181,6 +191,31 @@ impl Sandboxes {
         self.running.lock().as_ref()?.get(key).filter(|running| running.worker.takes_work()).cloned()
     }
 
+    /// Starts a configured sandbox, with a proxy if its lists need one.
+    fn start_planned(
+        &self,
+        key: Key,
+        idle: Duration,
+        mut plan: Plan,
+        workspace: PathBuf,
+        agent: &AgentId,
+    ) -> Result<Arc<Running>, Refusal> {
+        let domains = plan.config.domains.clone();
+        let opening =
+            domains.need_a_proxy().then(|| Opening::new(&self.protected.home)).transpose().map_err(|error| {
+                Refusal::new(format!(
+                    "The sandbox's proxy could not start, so nothing ran: {error}. Try `meanwhile doctor`."
+                ))
+            })?;
+        plan.proxy_socket = opening.as_ref().map(|opening| opening.door.mount());
+        let running = self.start(key, idle, open(plan, self.keepers.clone()))?;
+        if let Some(opening) = opening {
+            let worker = running.worker.clone();
+            running.proxy.get_or_init(|| opening.serve(&self.roster, worker, workspace, agent.clone(), domains));
+        }
+        Ok(running)
+    }
+
     fn start(
         &self,
         key: Key,
@@ -203,6 +238,7 @@ impl Sandboxes {
             ready: OnceCell::new(),
             guard: OnceLock::new(),
             has_true_mounts: OnceCell::new(),
+            proxy: OnceLock::new(),
         });
         all.insert(key, running.clone());
 

@@ -20,7 +20,7 @@ const REMEDY: &str = "Set agents.defaults.workspace to a project's folder, or ca
 
 /// What the gateway must keep from every sandbox.
 pub struct Protected {
-    home: PathBuf,
+    pub(super) home: PathBuf,
     config: PathBuf,
     /// The host's folders that any sandbox could write to. What they hold outlasts the sandbox, so they stay here.
     tainted: Mutex<BTreeSet<PathBuf>>,
@@ -36,6 +36,8 @@ impl Protected {
 /// All that a backend needs to start a sandbox.
 pub(super) struct Plan {
     pub config: Sandbox,
+    /// The socket over which the worker reaches its proxy, and its place inside.
+    pub proxy_socket: Option<(PathBuf, PathBuf)>,
     /// The folder that appears as the workspace, if any does, and whether it is writable.
     pub mounted: Option<(PathBuf, bool)>,
     /// Mounts over the workspace's protected paths: the source, the target and whether it is writable.
@@ -186,6 +188,7 @@ impl Workspace {
             toolchains,
             configured_workdir: self.configured_workdir.clone(),
             config: self.config.clone(),
+            proxy_socket: None,
             mounted,
             guarded: Vec::new(),
             program,
