@@ -31,6 +31,7 @@ mod containers;
 mod isolation;
 mod lifetime;
 mod protected;
+mod proxy;
 mod refusals;
 mod routing;
 mod system;

@@ -94,3 +94,36 @@ fn what_is_not_understood_refuses_the_calls_that_it_covers() {
     assert_eq!(refused(&with_tools("sandbox: {mode: 'all'}", "")), everywhere);
     assert_eq!(refused(&with_tools("sandbox: {tools: {dney: 'exec'}}", "")), inside);
 }
+
+#[test]
+fn an_agent_replaces_the_allowed_domains_and_adds_to_the_denied_ones() {
+    let global = "allowedDomains: ['a.example'], deniedDomains: ['b.example'], askForDomains: true";
+    let domains = sandbox(global, "allowedDomains: ['C.example.'], deniedDomains: 'd.example:22'").domains;
+    let texts =
+        [&domains.allowed, &domains.denied].map(|list| list.iter().map(ToString::to_string).collect::<Vec<_>>());
+    assert_eq!(texts, [vec!["c.example"], vec!["b.example", "d.example:22"]]);
+    assert_eq!((domains.ask, &*domains.section), (true, "agents.entries.a.sandbox"));
+    assert_eq!(sandbox(global, "").domains.section, "agents.defaults.sandbox");
+}
+
+#[test]
+fn a_malformed_domain_is_an_error_with_its_line() {
+    let said = error(&text("allowedDomains: ['example.com',\n\n'https://example.com/a']", ""));
+    for part in [":3", "allowedDomains[1] is \"https://example.com/a\"", "no scheme"] {
+        assert_has(&said, part);
+    }
+}
+
+#[test]
+fn domains_beside_an_open_network_make_calls_refuse() {
+    for (own, refuses) in [
+        ("", false),
+        ("network: 'host'", true),
+        ("docker: {image: 'alpine', network: 'bridge'}", true),
+        ("network: 'host', docker: {network: 'none'}", false),
+        ("network: 'host', allowedDomains: []", false),
+    ] {
+        let agent = agent("mode: 'all', allowedDomains: ['example.com']", own);
+        assert_eq!(agent.refusal(HostKind::Sandbox).is_some(), refuses, "{own}");
+    }
+}
