@@ -1,6 +1,7 @@
 """What a bubblewrap sandbox costs. It takes turns with the host, so a busy machine slows both alike."""
 
 import os
+import shutil
 import statistics
 from collections.abc import Iterator
 from pathlib import Path
@@ -43,6 +44,32 @@ def compared(work: str, factor: float, rounds: int, command: str, inside: Meanwh
     return Row(work, figure, factor * on_host, {"host": on_host})
 
 
+def proxy_rows() -> Iterator[Row]:
+    """The same client runs on the host, where it connects directly, and in a sandbox."""
+    sandbox = {"mode": "all", "workspaceAccess": "ro", "allowedDomains": ["127.0.0.1"]}
+    config = {"agents": {"defaults": {"workspace": "~/work", "sandbox": sandbox}}}
+    with Meanwhile(config) as inside, Meanwhile() as host:
+        work = inside.home / "work"
+        work.mkdir()
+        load = shutil.copy(Path(__file__).with_name("proxy_load.py"), work)
+        said = host.launch("python3", str(load)).stdout
+        assert said
+        port = int(said.readline())
+
+        def sample(server: Meanwhile, size: str) -> float:
+            command = f"/usr/bin/python3 proxy_load.py {port} {'proxied' if server is inside else 'direct'} {size}"
+            return float(server.tool("exec", command=command, workdir=str(work), yieldMs=120_000)["output"])
+
+        def medians(size: str) -> list[float]:
+            samples = [(sample(inside, size), sample(host, size)) for _ in range(5)]
+            return [statistics.median(side) for side in zip(*samples, strict=True)]
+
+        proxied, direct = medians("large")
+        yield Row("1 GiB through the proxy, ms", proxied, 2 * direct, {"direct": direct})
+        proxied, direct = medians("small")
+        yield Row("a connection through the proxy, ms", proxied, direct + 1, {"direct": direct})
+
+
 def rows() -> Iterator[Row]:
     yield Row("first command in a new sandbox, ms", median(COLD_ROUNDS, cold_start), 50)
     yield Row("the same with toolchains, ms", median(COLD_ROUNDS, cold_start_with_toolchains), 75)
@@ -53,3 +80,4 @@ def rows() -> Iterator[Row]:
         yield compared("short command, ms", 1.5, 200, "true", inside, host)
         (inside.home / "work/flood").write_text(PLAIN * (100_000_000 // len(PLAIN)))
         yield compared("100 MB plain, ms", 1.2, 7, "cat flood", inside, host)
+    yield from proxy_rows()

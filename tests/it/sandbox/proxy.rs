@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{FREE, config, identity, merge, start};
-use crate::support::{Gateway, Internet, Mcp, Place, Program, wait_until};
+use crate::support::{BINARY, Gateway, Internet, Mcp, Place, Program, wait_until};
 
 in_each_backend! {
     only_listed_hosts_are_reached_as_root,
@@ -43,7 +43,13 @@ fn scene(place: Place, changes: Value, variables: &[(&'static str, &str)]) -> Sc
     let neighbours = Program::spawn(internet.program(&home, "python3").args(["-uc", include_str!("proxy_peers.py")]));
     wait_until("the neighbours", || neighbours.stdout().contains("ready"));
     let gateway = internet.serve(home);
-    Scene { agent: gateway.mcp("boxed"), gateway, neighbours, internet }
+    Scene { agent: client(&internet, &gateway, "boxed"), gateway, neighbours, internet }
+}
+
+/// A gateway runs commands only for clients in its own namespaces.
+fn client(internet: &Internet, gateway: &Gateway, agent: &str) -> Mcp {
+    let mut command = internet.program(gateway, "env");
+    Mcp::connect(command.arg("-C").arg(gateway.work.path()).args([BINARY, "mcp", "--agent", agent]))
 }
 
 impl Scene {
@@ -51,7 +57,7 @@ impl Scene {
     #[track_caller]
     fn fetches(&self, url: &str, expected: &str) {
         for way in WAYS {
-            self.agent.run(format!("{way} --noproxy '' {url}")).printed(expected);
+            self.agent.run(format!("{way} --noproxy '' {url} || true")).printed(expected);
         }
     }
 
@@ -81,12 +87,12 @@ fn only_listed_hosts_are_reached_as_root(place: Place) {
     agent.run("curl -s -H 'Host: example.net' http://a.example.com/page").printed("a.example.com");
 
     let direct = format!("curl -sf --noproxy '*' -H 'Host: a.example.com' http://{}/page", Internet::SERVER);
-    agent.run(&direct).printed("").has(json!({"exitCode": 7}));
+    agent.run(format!("{direct}; echo $?")).printed("7\n");
     assert!(internet.lookups().iter().all(|name| name == "a.example.com"), "{:?}", internet.lookups());
     assert!(internet.requests().iter().all(|request| request.starts_with("a.example.com/")));
     assert_eq!(std::fs::read_dir(gateway.path.join("proxies")).unwrap().count(), 0);
 
-    let free = gateway.mcp(FREE);
+    let free = client(internet, gateway, FREE);
     free.run(&direct).printed("a.example.com");
     free.run("curl -sfL http://a.example.com/far http://b.example.com/page").printed("example.netb.example.com");
 }
@@ -150,7 +156,7 @@ fn the_gateways_own_proxy_is_used_and_its_password_stays_outside_as_root() {
         scene.fetches("http://a.example.com/page", "upstream");
         scene.fetches("http://outside.example.com/page", "upstream");
         assert_eq!(scene.neighbours.stdout().matches("outside.example.com").count(), WAYS.len());
-        scene.agent.run("cat /proc/*/environ /proc/*/cmdline 2>&- | grep -ac 's3cre[t]'").printed("0\n");
+        scene.agent.run("cat /proc/*/environ /proc/*/cmdline 2>&- | grep -ac 's3cre[t]'; true").printed("0\n");
     }
     let variables = [("http_proxy", "http://user:wrong@127.0.0.1:8081")];
     let scene = scene(Place::Bubblewrap, json!({"allowedDomains": ["*.example.com"]}), &variables);
@@ -165,11 +171,13 @@ fn raw_clients_are_judged_and_stall_nobody_as_root() {
     scene.agent.run("python3 raw.py manners").printed("passed\n");
     scene.agent.run("python3 raw.py garbage").printed("passed\n");
 
-    let descriptors = || std::fs::read_dir(format!("/proc/{}/fd", scene.gateway.status()["pid"])).unwrap().count();
+    let pid = scene.gateway.status()["pid"].clone();
+    let descriptors = || std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count();
     let before = descriptors();
     let crowd = scene.agent.background("python3 -u raw.py crowd");
     scene.agent.await_output(&crowd, "open");
-    scene.gateway.mcp("other").run("curl -sf http://a.example.com/page").printed("a.example.com");
+    let other = client(&scene.internet, &scene.gateway, "other");
+    other.run("curl -sf http://a.example.com/page").printed("a.example.com");
     assert!(descriptors() < before + 300, "{before} became {}", descriptors());
     scene.agent.act("kill", &crowd);
     scene.fetches("http://a.example.com/page", "a.example.com");
