@@ -59,7 +59,7 @@ fn what_appears_is_moved_out(place: Place) {
     let attempts = [
         format!("cp -r .git other; {}; echo ../other >.git/commondir", monitor("other/config")),
         format!("mkdir mine; {}; rm .git/hooks; ln -s ../mine .git/hooks", hook("mine/pre-commit")),
-        monitor(".git/config.worktree"),
+        format!("{}; chmod 100 .git", monitor(".git/config.worktree")),
         "mkdir .codex; echo kept >.codex/config.toml".into(),
         "ln -s mine .vscode".into(),
         "echo {} >.mcp.json".into(),
@@ -119,10 +119,10 @@ fn commits_and_pushes_work_and_refusals_are_explained() {
 #[test]
 #[ignore = "needs bubblewrap and git"]
 fn new_repositories_work_but_run_nothing() {
-    for version in [2, 4] {
+    for form in ["--index-version 2", "--index-version 4", "--split-index"] {
         let (gateway, agent) = start(Place::Bubblewrap, json!({}));
         let make = format!("git init -q; {COMMIT}; git clone -q . sub; git remote add origin /tmp/remote");
-        let add = format!("touch a sua; git add . 2>/dev/null; git update-index --index-version {version}");
+        let add = format!("touch a sua; git add . 2>/dev/null; git update-index {form}");
         agent.run(format!("{make}; {add}")).printed("");
         assert!(!gateway.files().iter().any(|file| file.to_string_lossy().contains("set-aside")));
         for attempt in [monitor(".git/config"), monitor("sub/.git/config"), hook(".git/hooks/pre-commit")] {
@@ -131,6 +131,16 @@ fn new_repositories_work_but_run_nothing() {
         }
         assert_eq!(outside(&gateway, "git remote"), "origin\n");
     }
+}
+
+#[test]
+#[ignore = "needs bubblewrap and git"]
+fn the_global_hooks_path_counts_and_the_workspace_cannot_become_a_bare_repository() {
+    let (gateway, agent) = repository(Place::Bubblewrap, "git config --global core.hooksPath .githooks");
+    agent.run(format!("mkdir .githooks; {}", hook(".githooks/pre-commit"))).says(&["was moved to"]);
+    assert!(!git_runs_something(&gateway));
+    agent.run("cp -r .git/HEAD .git/objects .git/refs .; echo >.git/HEAD").says(&["\"HEAD\" was moved to"]);
+    assert_eq!(outside(&gateway, "git rev-parse --git-dir || echo none"), "none\n");
 }
 
 #[test]

@@ -207,7 +207,7 @@ impl Workspace {
         for (path, writable) in baseline.mounts() {
             let target = Path::new(&docker.workdir).join(&path);
             // Where the user has mounted something else, that counts.
-            if !docker.binds.iter().any(|bind| target.starts_with(split_bind(bind).1)) {
+            if !docker.binds.iter().any(|bind| target.starts_with(plan.place_of(split_bind(bind).1))) {
                 plan.guarded.push((self.folder.join(path), target, writable));
             }
         }

@@ -9,10 +9,16 @@ use std::path::{Path, PathBuf};
 
 use meanwhile_session::Caller;
 use meanwhile_session::clock::now_ms;
-use rustix::fs::{CWD, Mode, OFlags, fchmod, fstat, openat, renameat, symlinkat};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, chmodat, fstat, openat, renameat, symlinkat};
 
 use super::git;
-use super::survey::{Kind, Stamp, Survey, entries, stamp};
+use super::survey::{Kind, MAX_ENTRIES, Stamp, Survey, entries, stamp};
+
+/// Git needs only to enter a folder, so a sweep must not need to read it.
+#[cfg(target_os = "linux")]
+const ENTER: OFlags = OFlags::PATH;
+#[cfg(not(target_os = "linux"))]
+const ENTER: OFlags = OFlags::RDONLY;
 
 /// Each of its functions but `mounts` touches the workspace, and so can hang.
 pub(in crate::sandbox) struct Baseline {
@@ -87,7 +93,7 @@ impl Baseline {
         for (path, kind) in found {
             match kind {
                 Kind::Pointer => {}
-                Kind::Hooks if path.is_dir() && path.read_dir().is_ok() => {
+                Kind::Hooks if path.read_dir().is_ok_and(|mut all| all.nth(MAX_ENTRIES).is_none()) => {
                     let is_hook = |hook: &PathBuf| hook.extension().is_none_or(|it| it != "sample") && !is_known(hook);
                     new.extend(entries(&path).filter(is_hook).map(|hook| (hook, None)));
                 }
@@ -127,7 +133,7 @@ impl Baseline {
         let name = path.file_name().ok_or(io::ErrorKind::InvalidInput)?;
         let parent = self.open_parent(path)?;
         // A command may have made the folder read-only, to keep its file there.
-        let _ = fchmod(&parent, Mode::from_raw_mode(fstat(&parent)?.st_mode) | Mode::RWXU);
+        let _ = chmodat(&parent, ".", Mode::from_raw_mode(fstat(&parent)?.st_mode) | Mode::RWXU, AtFlags::empty());
         let unique = format!("{}-{:08x}-{}", now_ms(), fastrand::u32(..), name.display());
         let mut place = None;
         if path.symlink_metadata().is_ok() {
@@ -153,7 +159,7 @@ impl Baseline {
 
     /// Follows no link, so that a command cannot have a file outside the workspace moved.
     fn open_parent(&self, path: &Path) -> io::Result<OwnedFd> {
-        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        let flags = ENTER | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let root = openat(CWD, &self.survey.root, flags, Mode::empty())?;
         let mut steps = self.within(path).parent().into_iter().flatten();
         Ok(steps.try_fold(root, |folder, step| openat(folder, step, flags, Mode::empty()))?)

@@ -10,6 +10,10 @@ use rustix::fs::{Mode, OFlags};
 
 pub(super) const MAX_TEXT_BYTES: u64 = 1 << 20;
 const MAX_INDEX_BYTES: u64 = 256 << 20;
+const MAX_GITLINKS: usize = 4096;
+
+/// The length that an index gives for every name too long to be a path.
+const LONG_NAME: usize = 0xfff;
 
 /// What `init`, `clone`, `remote add` and the like write. None of it names a program, or another file to obey.
 const HARMLESS: &[(&str, &str)] = &[
@@ -109,13 +113,17 @@ pub(super) fn harmless_part(config: &str) -> String {
 pub(super) fn gitlinks(index: &Path) -> Vec<PathBuf> {
     let bytes = read(index, MAX_INDEX_BYTES).unwrap_or_default();
     // The index does not say whether its hashes are SHA-1 or SHA-256.
-    [20, 32].into_iter().flat_map(|hash| gitlinks_in(&bytes, hash).unwrap_or_default()).collect()
+    let mut found = Vec::new();
+    for hash_bytes in [20, 32] {
+        add_gitlinks(&bytes, hash_bytes, &mut found);
+    }
+    found
 }
 
-fn gitlinks_in(index: &[u8], hash_bytes: usize) -> Option<Vec<PathBuf>> {
+/// Stops at the first entry that makes no sense.
+fn add_gitlinks(index: &[u8], hash_bytes: usize, found: &mut Vec<PathBuf>) -> Option<()> {
     let number = |at: usize| Some(u32::from_be_bytes(*index.get(at..)?.first_chunk()?));
     let is_compressed = number(4)? == 4;
-    let mut found = Vec::new();
     let mut name = Vec::new();
     let mut entry = 12;
     for _ in 0..number(8)? {
@@ -133,12 +141,12 @@ fn gitlinks_in(index: &[u8], hash_bytes: usize) -> Option<Vec<PathBuf>> {
         let rest = index.get(at..)?.split(|byte| *byte == 0).next()?;
         name.truncate(name.len().checked_sub(dropped)?);
         name.extend(rest);
-        (name.len() == usize::from(flags & 0xfff)).then_some(())?;
-        if number(entry + 24)? & 0o170000 == 0o160000 {
+        (name.len().min(LONG_NAME) == usize::from(flags) & LONG_NAME).then_some(())?;
+        if number(entry + 24)? & 0o170000 == 0o160000 && name.len() < LONG_NAME && found.len() < MAX_GITLINKS {
             found.push(OsStr::from_bytes(&name).into());
         }
         at += rest.len() + 1;
         entry = if is_compressed { at } else { entry + (at - entry).next_multiple_of(8) };
     }
-    Some(found)
+    Some(())
 }

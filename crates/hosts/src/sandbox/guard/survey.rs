@@ -15,7 +15,7 @@ const AT_THE_TOP: [&str; 7] = [".claude", ".codex", ".cursor", ".gemini", ".vsco
 /// Each repository costs a few mounts.
 const MAX_REPOSITORIES: usize = 256;
 const MAX_CONFIGS: usize = 1024;
-const MAX_ENTRIES: usize = 4096;
+pub(super) const MAX_ENTRIES: usize = 4096;
 const MAX_LINKS: usize = 40;
 
 /// What a path is for, which decides what a new one may hold.
@@ -63,6 +63,8 @@ impl Survey {
         global.extend(["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"].iter().filter_map(|it| Some(caller.var(it)?.into())));
         survey.named.extend(global.iter().map(|file| (file.clone(), Kind::Other)));
         let global_hooks = survey.hooks_paths(global, caller);
+        // These count for a repository that is yet to be made, too.
+        survey.named.extend(global_hooks.iter().map(|path| (root.join(path), Kind::Hooks)));
         for (tree, folder) in survey.repositories(&mut Found::new()) {
             let own = survey.hooks_paths(vec![folder.join("config"), folder.join("config.worktree")], caller);
             let tree = tree.unwrap_or_else(|| folder.clone());
@@ -199,7 +201,10 @@ impl Survey {
         let now = index.canonicalize().ok().and_then(|real| stamp(&real));
         let known = self.gitlinks.entry(index.clone()).or_default();
         if known.0 != now {
-            *known = (now, git::gitlinks(&index));
+            // A split index keeps most of its entries in a file beside it.
+            let is_shared = |file: &PathBuf| file.file_stem().is_some_and(|stem| stem == "sharedindex");
+            let shared = index.parent().into_iter().flat_map(entries).filter(is_shared);
+            *known = (now, shared.chain([index.clone()]).flat_map(|file| git::gitlinks(&file)).collect());
         }
         &known.1
     }
