@@ -188,4 +188,9 @@ fn its_sandbox_holds_for_main_too_and_cannot_be_left() {
     assert!(!it.home.work.has("mark") && !it.workspace.has("mark"));
     sandbox("rw");
     it.runs("touch mark");
+
+    // Its sandbox has none of the user's toolchains, so ours loses them.
+    it.home.configure(json!({"agents": {"defaults": {"sandbox": {"mode": "all", "toolchains": true}}}}));
+    it.client.run("echo $CARGO_HOME").printed("\n");
+    it.home.mcp("other").run("test -n \"$CARGO_HOME\"").has(json!({"host": "sandbox", "exitCode": 0}));
 }
