@@ -40,7 +40,7 @@ def answer(query: bytes) -> bytes:
 
 class Site(http.server.SimpleHTTPRequestHandler):
     def do_GET(self) -> None:
-        host = urllib.parse.urlsplit("//" + self.headers["Host"]).hostname
+        host = (urllib.parse.urlsplit("//" + self.headers["Host"]).hostname or "").rstrip(".")
         note("requests", f"{host}{self.path}")
         self.directory = f"sites/{host}"
         redirect = pathlib.Path(self.translate_path(self.path) + ".redirect")

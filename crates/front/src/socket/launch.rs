@@ -15,7 +15,7 @@ use super::Hello;
 /// What a gateway inherits from the client that happens to start it. Commands get their own caller's.
 const GATEWAY_VARIABLES: [&str; 6] = ["HOME", "PATH", "USER", "LOGNAME", "LANG", "TZ"];
 
-/// All that it inherits besides: what a wake needs to reach its client.
+/// All that it inherits besides: what a wake needs to reach its client, and a sandbox's proxy its hosts.
 const WAKE_VARIABLES: [&str; 13] = [
     "CODEX_HOME",
     "CODEX_CA_CERTIFICATE",

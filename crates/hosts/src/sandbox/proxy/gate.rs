@@ -60,7 +60,7 @@ impl Permit {
     /// Ends when an edit of the lists takes the grounds away.
     pub async fn withdrawn(mut self) {
         let is_withdrawn = |now: &Domains| {
-            let is_allowed = now.allowance(&self.destination).is_some() || (!self.was_listed && now.need_a_proxy());
+            let is_allowed = now.allowance(&self.destination).is_some() || (!self.was_listed && now.ask);
             !is_allowed || now.denial(&self.destination).is_some()
         };
         let _ = self.domains.wait_for(is_withdrawn).await;
@@ -144,7 +144,7 @@ impl Gate {
         let noted = self.report(destination, port, verdict).await;
         let is_granted = timeout(if may_ask { ANSWER_LIMIT } else { REPORT_LIMIT }, answered).await == Ok(Ok(true));
         // The lists may have changed while a person thought about it.
-        let still_stands = |now: &Domains| now.need_a_proxy() && now.denial(destination).is_none();
+        let still_stands = |now: &Domains| now.ask && now.denial(destination).is_none();
         if is_granted && still_stands(&self.domains.borrow()) {
             return Ok(());
         }
