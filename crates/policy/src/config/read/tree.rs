@@ -8,7 +8,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visit
 /// The parser recurses and has no limit of its own; real files are about ten deep.
 const MAX_DEPTH: usize = 64;
 
-/// A value and the line of the key that it is under.
+/// A value and the line of the key that it is under. A string in a list has its own line.
 pub(in crate::config) struct Node {
     pub(super) line: usize,
     pub(super) value: Value,
@@ -61,7 +61,7 @@ pub(super) fn parse(text: &str) -> Result<Node, SyntaxError> {
 
 /// Where the parser is. After an error it still says where that was.
 struct Cursor<'de> {
-    /// The text from the last key on.
+    /// The text from the last key or string on.
     rest: &'de str,
     line: usize,
     /// The key paths of the values that are open, outermost first.
@@ -69,7 +69,7 @@ struct Cursor<'de> {
 }
 
 impl Cursor<'_> {
-    /// The parser gives no positions, but a key that it lends is a slice of the text.
+    /// The parser gives no positions, but a key or string that it lends is a slice of the text.
     fn advance_to(&mut self, key: &str) {
         let offset = key.as_ptr().addr().wrapping_sub(self.rest.as_ptr().addr());
         if let Some(rest) = self.rest.get(offset..) {
@@ -129,11 +129,17 @@ impl<'de> Visitor<'de> for &mut Cursor<'de> {
         Ok(Value::Scalar(value.to_owned()))
     }
 
+    fn visit_borrowed_str<E: de::Error>(self, value: &'de str) -> Result<Value, E> {
+        self.advance_to(value);
+        self.visit_str(value)
+    }
+
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
         self.path.push(format!("{}[]", self.here()));
         while let Some(item) = list.next_element_seed(&mut *self)? {
-            items.push(item);
+            let line = if matches!(item.value, Value::Scalar(_)) { self.line } else { item.line };
+            items.push(Node { line, ..item });
         }
         self.path.pop();
         Ok(Value::List(items))

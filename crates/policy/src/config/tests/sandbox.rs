@@ -109,7 +109,7 @@ fn an_agent_replaces_the_allowed_domains_and_adds_to_the_denied_ones() {
 #[test]
 fn a_malformed_domain_is_an_error_with_its_line() {
     let said = error(&text("allowedDomains: ['example.com',\n\n'https://example.com/a']", ""));
-    for part in [":3", "allowedDomains[1] is \"https://example.com/a\"", "no scheme"] {
+    for part in ["line 3:", "allowedDomains[1] is \"https://example.com/a\"", "no scheme"] {
         assert_has(&said, part);
     }
 }
