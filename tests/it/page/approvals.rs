@@ -105,3 +105,18 @@ fn a_page_from_inside_a_session_says_that_it_cannot_answer() {
     browser.sees(&card, "made inside a session");
     assert_eq!(browser.evaluate("document.querySelectorAll('#approvals button').length"), 0);
 }
+
+#[test]
+#[ignore = "needs chromium, chromedriver, bubblewrap and busybox"]
+fn a_connections_card_shows_its_host_and_its_command() {
+    let sandbox = json!({"mode": "all", "workspaceAccess": "rw", "askForDomains": true});
+    let Scene { browser, agent, gateway: _gateway, .. } =
+        Scene::on(Gateway::with(json!({"agents": {"defaults": {"sandbox": sandbox}}})));
+    let id = agent.background("busybox wget -q http://new.invalid/");
+    browser.sees("#approvals pre", "connect to new.invalid:80");
+    browser.sees("#approvals dd", "busybox wget");
+    answer(&browser, "#approvals", "deny");
+    agent.finish(&id).has(json!({"exitCode": 1}));
+    browser.click("[value=audit]");
+    browser.sees("#records", "connect to new.invalid:80");
+}

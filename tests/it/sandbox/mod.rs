@@ -27,6 +27,8 @@ macro_rules! in_each_backend {
     };
 }
 
+mod clients;
+mod consent;
 mod containers;
 mod isolation;
 mod lifetime;

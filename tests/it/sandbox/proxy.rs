@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{FREE, config, identity, merge, start};
-use crate::support::{BINARY, Gateway, Internet, Mcp, Place, Program, wait_until};
+use crate::support::{Gateway, Internet, Mcp, Place, Program, wait_until};
 
 in_each_backend! {
     only_listed_hosts_are_reached_as_root,
@@ -43,13 +43,7 @@ fn scene(place: Place, changes: Value, variables: &[(&'static str, &str)]) -> Sc
     let neighbours = Program::spawn(internet.program(&home, "python3").args(["-uc", include_str!("proxy_peers.py")]));
     wait_until("the neighbours", || neighbours.stdout().contains("ready"));
     let gateway = internet.serve(home);
-    Scene { agent: client(&internet, &gateway, "boxed"), gateway, neighbours, internet }
-}
-
-/// A gateway runs commands only for clients in its own namespaces.
-fn client(internet: &Internet, gateway: &Gateway, agent: &str) -> Mcp {
-    let mut command = internet.program(gateway, "env");
-    Mcp::connect(command.arg("-C").arg(gateway.work.path()).args([BINARY, "mcp", "--agent", agent]))
+    Scene { agent: gateway.mcp("boxed"), gateway, neighbours, internet }
 }
 
 impl Scene {
@@ -92,7 +86,7 @@ fn only_listed_hosts_are_reached_as_root(place: Place) {
     assert!(internet.requests().iter().all(|request| request.starts_with("a.example.com/")));
     assert_eq!(std::fs::read_dir(gateway.path.join("proxies")).unwrap().count(), 0);
 
-    let free = client(internet, gateway, FREE);
+    let free = gateway.mcp(FREE);
     free.run(&direct).printed("a.example.com");
     free.run("curl -sfL http://a.example.com/far http://b.example.com/page").printed("example.netb.example.com");
 }
@@ -176,7 +170,7 @@ fn raw_clients_are_judged_and_stall_nobody_as_root() {
     let before = descriptors();
     let crowd = scene.agent.background("python3 -u raw.py crowd");
     scene.agent.await_output(&crowd, "open");
-    let other = client(&scene.internet, &scene.gateway, "other");
+    let other = scene.gateway.mcp("other");
     other.run("curl -sf http://a.example.com/page").printed("a.example.com");
     assert!(descriptors() < before + 300, "{before} became {}", descriptors());
     scene.agent.act("kill", &crowd);

@@ -21,6 +21,8 @@ pub struct Home {
     pub work: Folder,
     /// More variables for its programs.
     pub env: Vec<(&'static str, PathBuf)>,
+    /// The process whose network and mounts its programs have.
+    pub namespaces_of: Option<u32>,
     root: TempDir,
 }
 
@@ -34,7 +36,7 @@ impl Home {
         let root = TempDir::with_prefix("meanwhile-").unwrap();
         let real = root.path().canonicalize().unwrap();
         let (user, work) = (Folder::create(real.join("user")), Folder::create(real.join("work")));
-        Self { path: real.join(name), user, work, env: Vec::new(), root }
+        Self { path: real.join(name), user, work, env: Vec::new(), namespaces_of: None, root }
     }
 
     pub fn socket(&self) -> PathBuf {
@@ -48,7 +50,11 @@ impl Home {
 
     /// Any program, as this user would start it.
     pub fn program(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
+        let mut command = Command::new(if self.namespaces_of.is_some() { "nsenter" } else { program });
+        if let Some(pid) = self.namespaces_of {
+            command.args(["--target", &pid.to_string(), "--net", "--mount", "env", "--chdir"]);
+            command.arg(self.work.path()).arg(program);
+        }
         command.current_dir(self.work.path()).env_clear();
         command.env("PATH", env::var_os("PATH").unwrap()).env("SHELL", "/bin/bash").env("LANG", "C.UTF-8");
         command.env("HOME", self.user.path()).env("MEANWHILE_HOME", &self.path).envs(self.env.clone());

@@ -66,11 +66,12 @@ impl Internet {
         command
     }
 
-    /// A gateway that sees only this network.
+    /// A gateway that sees only this network. Its clients join it there, since it lets in no others.
     #[track_caller]
-    pub fn serve(&self, home: Home) -> Gateway {
+    pub fn serve(&self, mut home: Home) -> Gateway {
         let mut serve = self.program(&home, BINARY);
         serve.arg("serve");
+        home.namespaces_of = Some(self.near.pid());
         Gateway::from_command(serve, home)
     }
 
