@@ -59,7 +59,7 @@ fn pip_as_root() {
            printf 'Metadata-Version: 2.1\nName: tiny\nVersion: 1.0\n' >$info/METADATA
            printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n' >$info/WHEEL
            python3 -m zipfile -c simple/tiny/tiny-1.0-py3-none-any.whl tiny.py $info"#,
-        "python3 -m venv --without-pip --system-site-packages venv; . venv/bin/activate
+        "python3 -m venv venv; . venv/bin/activate
          python -m pip install -q --disable-pip-version-check --retries 0 --cert $ca --index-url https://$host/simple tiny
          python -m tiny",
     );

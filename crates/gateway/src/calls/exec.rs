@@ -77,7 +77,10 @@ impl Calls {
             Err(refusal) => Err(refusal),
         };
         let mut reply = outcome.unwrap_or_else(Reply::from);
-        self.network.tell(client, &id, &mut reply);
+        // A job's result can become an event, which must hold no name that a sandbox chose.
+        if reader == Reader::Owner {
+            self.network.tell(client, &id, &mut reply);
+        }
         reply.details.warnings.splice(..0, request.warnings);
         let ran_here = reply.details.host.is_some_and(|host| host != HostKind::Node);
         reply.details.warnings.extend(client.inherited.as_deref().filter(|_| ran_here).map(Into::into));
