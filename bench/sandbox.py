@@ -3,6 +3,7 @@
 import os
 import shutil
 import statistics
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,10 +15,10 @@ COLD_ROUNDS = 15
 
 
 def sandboxed(toolchains: bool = False) -> Meanwhile:
-    """With the folder `work` as its workspace."""
+    """With the repository `work` as its workspace."""
     sandbox = {"mode": "all", "workspaceAccess": "rw", "toolchains": toolchains}
     server = Meanwhile({"agents": {"defaults": {"workspace": "~/work", "sandbox": sandbox}}})
-    (server.home / "work").mkdir()
+    subprocess.run(["git", "init", "--quiet", server.home / "work"], check=True)
     return server
 
 

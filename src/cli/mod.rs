@@ -181,6 +181,9 @@ pub enum Own {
     Worker {
         #[arg(long)]
         sandboxed: bool,
+        /// Only shows in the list of processes, where the gateway looks for it
+        #[arg(long)]
+        mark: Option<u64>,
     },
     /// Run a program, pass TERM, INT, HUP and QUIT on to it, and exit as it does
     Bridge {

@@ -13,6 +13,7 @@ pub fn init() {
         let by_group = arguments.next().is_some_and(|second| second == "group");
         supervisor::run_helper(if by_group { Ownership::Group } else { Ownership::Auto });
     }
+    platform::remount_if_asked();
     note_first_umask();
     platform::settle_name_lookups();
 }

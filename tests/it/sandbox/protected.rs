@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::{identity, start};
-use crate::support::{Gateway, Mcp, Place, Program};
+use super::{config, identity, start};
+use crate::support::{BINARY, Gateway, Mcp, Place, Program};
 
 const COMMIT: &str = "git -c user.name=a -c user.email=a@b.test commit -q --allow-empty -m more";
 
@@ -80,12 +80,75 @@ fn what_the_user_makes_between_commands_is_kept_and_protected(place: Place) {
     agent.run("echo theirs >.mcp.json").says(&["Read-only", "a new sandbox"]);
     assert_eq!(outside(&gateway, "cat .mcp.json"), "mine\n");
 
-    // Git replaces the file, which drops its mount.
+    // The configuration now names a folder that has no mount.
     let session = agent.background("cat");
-    outside(&gateway, "git config alias.st status");
+    outside(&gateway, "git config core.hooksPath mine");
     agent.run(monitor(".git/config")).says(&["Read-only", "a new sandbox"]);
     agent.act("poll", &session).has(json!({"status": "running"}));
     assert!(!git_runs_something(&gateway));
+}
+
+/// Git replaces the file, which drops its mount. The session runs no other command that could set off the repair.
+fn check_remounting(gateway: &Gateway, agent: &Mcp, as_user: &str) {
+    let first = identity(agent);
+    for round in 0..2 {
+        let replaced = format!("echo started; until grep -q round{round} .git/config; do sleep 0.02; done");
+        let protected = format!("while true 2>/dev/null >>.git/config; do touch open{round}; sleep 0.02; done");
+        let attempts = format!("{}; rm -f .git/config; echo over", monitor(".git/config"));
+        let id = agent.background(format!("{replaced}; {protected}; {attempts}; sleep 300"));
+        agent.await_output(&id, "started");
+        // The control: while the gateway is stopped, the session can write the new file.
+        let pid = gateway.server.pid();
+        let change = format!("{as_user} git config alias.round{round} status");
+        let control = format!("timeout 20 sh -c 'until [ -e open{round} ]; do sleep 0.02; done'");
+        outside(gateway, &format!("trap 'kill -CONT {pid}' EXIT; kill -STOP {pid}; {change}; {control}"));
+        agent.await_output(&id, "over");
+    }
+    assert_eq!(identity(agent), first);
+    assert_eq!(outside(gateway, "grep -c round .git/config; grep fsmonitor .git/config || true"), "2\n");
+}
+
+fn a_replaced_file_is_protected_again_in_the_same_sandbox(place: Place) {
+    let (gateway, agent) = repository(place, "");
+    check_remounting(&gateway, &agent, "");
+
+    // A file with a second name cannot be protected there.
+    outside(&gateway, "cp .git/config twin; ln -f twin .git/config");
+    agent.run(monitor(".git/config")).says(&["Read-only", "a new sandbox"]);
+}
+
+#[test]
+#[ignore = "needs bubblewrap, git and root"]
+fn an_ordinary_user_protects_a_replaced_file_too() {
+    const AS_NOBODY: &str = "setpriv --reuid=65534 --regid=65534 --clear-groups";
+    let home = Place::Bubblewrap.home();
+    home.configure(config(Place::Bubblewrap, json!({})));
+    // The build folder may be closed to other users.
+    let scratch = home.work.path().parent().unwrap().to_owned();
+    std::fs::copy(BINARY, scratch.join("meanwhile")).unwrap();
+    Program::run(home.program("git").args(["init", "-q"]).arg(home.work.path())).exits(0);
+    Program::run(home.program("chown").args(["-hR", "65534:65534"]).arg(&scratch)).exits(0);
+    let [serve, mut client] = [&["serve"][..], &["mcp", "--agent", "boxed"]].map(|arguments| {
+        let mut command = home.program("env");
+        command.args(AS_NOBODY.split(' ')).arg(scratch.join("meanwhile")).args(arguments);
+        command
+    });
+    let gateway = Gateway::from_command(serve, home);
+    check_remounting(&gateway, &Mcp::connect(&mut client), AS_NOBODY);
+}
+
+#[test]
+#[ignore = "needs bubblewrap and git"]
+fn a_removed_path_cannot_be_planted_again() {
+    let (gateway, agent) = repository(Place::Bubblewrap, "touch .mcp.json");
+    let id = agent.background("echo started; until [ -e go ]; do sleep 0.02; done; touch .mcp.json; echo over; cat");
+    agent.await_output(&id, "started");
+    outside(&gateway, "rm .mcp.json");
+    agent.act("poll", &id);
+    outside(&gateway, "touch go");
+    agent.await_output(&id, "over");
+    agent.run("true");
+    assert!(!gateway.work.has(".mcp.json"));
 }
 
 fn the_key_lifts_it(place: Place) {
@@ -101,6 +164,7 @@ in_each_backend! {
     what_exists_is_read_only_and_stays_in_place,
     what_appears_is_moved_out,
     what_the_user_makes_between_commands_is_kept_and_protected,
+    a_replaced_file_is_protected_again_in_the_same_sandbox,
     the_key_lifts_it,
 }
 

@@ -73,7 +73,7 @@ fn words(plan: &Plan) -> Result<Vec<OsString>, String> {
     for (source, target, writable) in plan.config.docker.binds.iter().map(|bind| split_bind(bind)) {
         add(&[&bind(writable), &source, &plan.place_of(target)]);
     }
-    let (files, worker) = own_files()?;
+    let (files, worker) = own_files(plan.mark)?;
     for (source, target) in files.iter().chain(&plan.proxy_socket) {
         add(&[&"--ro-bind", source, target]);
     }

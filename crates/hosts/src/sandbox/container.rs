@@ -136,7 +136,7 @@ fn arguments(plan: &Plan, name: &str) -> Result<Vec<OsString>, String> {
     for (source, target, writable) in &plan.guarded {
         options.push(mount(source, target, *writable)?);
     }
-    let (files, worker) = own_files()?;
+    let (files, worker) = own_files(plan.mark)?;
     for (source, target) in files.iter().chain(&plan.proxy_socket) {
         options.push(mount(&source.canonicalize().unwrap_or_else(|_| source.clone()), target, false)?);
     }

@@ -13,18 +13,24 @@ type Mount = (PathBuf, PathBuf);
 
 /// This program and what it is linked to, and the words that run it in a sandbox.
 /// An image may have another libc, or none.
-pub(super) fn own_files() -> Result<(Vec<Mount>, Vec<OsString>), String> {
+pub(super) fn own_files(mark: u64) -> Result<(Vec<Mount>, Vec<OsString>), String> {
     let program =
         crate::daemon::own_binary().map_err(|error| format!("meanwhile's own binary was not found: {error}"))?;
     let mut files = vec![(program, PathBuf::from(PROGRAM))];
     let linked = meanwhile_proc::linked_files();
-    let words = own_words(linked.is_some());
     if let Some((loader, libraries)) = linked {
         files.push((loader, LOADER.into()));
         let place = |library: PathBuf| Some((library.clone(), Path::new(LIBRARIES).join(library.file_name()?)));
         files.extend(libraries.into_iter().filter_map(place));
     }
-    Ok((files, words.into_iter().chain(["worker".into(), "--sandboxed".into()]).collect()))
+    Ok((files, worker_words(mark)))
+}
+
+/// The command line of a sandbox's first process. The mark tells it from that of any other sandbox.
+pub(super) fn worker_words(mark: u64) -> Vec<OsString> {
+    let mut words = own_words(meanwhile_proc::linked_files().is_some());
+    words.extend(["worker".into(), format!("--mark={mark}").into(), "--sandboxed".into()]);
+    words
 }
 
 fn own_words(through_loader: bool) -> Vec<OsString> {

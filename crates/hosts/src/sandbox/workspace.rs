@@ -11,7 +11,8 @@ use meanwhile_tools::Refusal;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
-use super::guard::Baseline;
+use super::guard::{Baseline, Remounter};
+use super::program::worker_words;
 use super::system;
 use super::toolchains::{Survey, Toolchains};
 use crate::daemon::{is_program, own_binary};
@@ -42,6 +43,8 @@ pub(super) struct Plan {
     pub mounted: Option<(PathBuf, bool)>,
     /// Mounts over the workspace's protected paths: the source, the target and whether it is writable.
     pub guarded: Vec<(PathBuf, PathBuf, bool)>,
+    /// Tells this sandbox's first process from those of others.
+    pub mark: u64,
     /// The backend's own program, and the surroundings that it runs in.
     pub program: PathBuf,
     pub caller: Caller,
@@ -191,6 +194,7 @@ impl Workspace {
             proxy_socket: None,
             mounted,
             guarded: Vec::new(),
+            mark: fastrand::u64(..),
             program,
             caller: backend_caller,
             private,
@@ -202,7 +206,7 @@ impl Workspace {
         if self.config.workspace_access != WorkspaceAccess::ReadWrite || !self.config.protect_settings {
             return None;
         }
-        let baseline = Baseline::take(&self.folder, &self.caller, self.protected.home.join("set-aside"));
+        let mut baseline = Baseline::take(&self.folder, &self.caller, self.protected.home.join("set-aside"));
         let docker = &self.config.docker;
         for (path, writable) in baseline.mounts() {
             let target = Path::new(&docker.workdir).join(&path);
@@ -211,6 +215,8 @@ impl Workspace {
                 plan.guarded.push((self.folder.join(path), target, writable));
             }
         }
+        let places = plan.guarded.iter().map(|(source, target, _)| (source.clone(), target.clone()));
+        baseline.remounter = Remounter::new(worker_words(plan.mark), places.collect());
         Some(baseline)
     }
 

@@ -9,11 +9,13 @@ mod linux;
 #[cfg(target_os = "linux")]
 mod linux_alarm;
 #[cfg(target_os = "linux")]
+mod linux_remount;
+#[cfg(target_os = "linux")]
 mod linux_resources;
 #[cfg(target_os = "linux")]
 mod linux_table;
 #[cfg(target_os = "linux")]
-pub use {linux::*, linux_alarm::*, linux_resources::*, linux_table::*};
+pub use {linux::*, linux_alarm::*, linux_remount::*, linux_resources::*, linux_table::*};
 
 #[cfg(not(target_os = "linux"))]
 mod portable;

@@ -67,6 +67,13 @@ pub fn same_namespaces(_pid: u32) -> io::Result<bool> {
     Ok(true)
 }
 
+/// Mounts a file read-only in a running sandbox, of which this system has none.
+pub fn remount_read_only(_first: &[std::ffi::OsString], _path: &std::path::Path, _file: (u64, u64)) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn remount_if_asked() {}
+
 /// Gives freed memory back to the system, which this system's allocator does unasked.
 pub fn release_memory() {}
 

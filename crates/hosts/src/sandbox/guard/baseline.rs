@@ -12,6 +12,7 @@ use meanwhile_session::clock::now_ms;
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, chmodat, fstat, openat, renameat, symlinkat};
 
 use super::git;
+use super::remounter::Remounter;
 use super::survey::{Kind, MAX_ENTRIES, Stamp, Survey, entries, stamp};
 
 /// Git needs only to enter a folder, so a sweep must not need to read it.
@@ -29,6 +30,8 @@ pub(in crate::sandbox) struct Baseline {
     links: BTreeMap<PathBuf, PathBuf>,
     /// Where what is taken out of the workspace goes.
     store: PathBuf,
+    has_lost_mounts: bool,
+    pub remounter: Remounter,
 }
 
 impl Baseline {
@@ -49,7 +52,7 @@ impl Baseline {
                 Err(_) => drop(mounts.insert(path.clone(), (false, stamp(&path)))),
             }
         }
-        Self { survey, mounts, links, store }
+        Self { survey, mounts, links, store, has_lost_mounts: false, remounter: Remounter::default() }
     }
 
     /// Paths within the workspace, in the order of mounting, and whether each is writable.
@@ -66,10 +69,31 @@ impl Baseline {
         self.mounts.iter().all(|(path, (_, then))| stamp(path) == *then)
     }
 
-    /// Whether the mounts still hold. The kernel drops one when its path is replaced outside, as `git config` does.
-    pub(super) fn is_in_force(&self) -> bool {
-        let file = |stamp: Stamp| stamp.map(|(file, _)| file);
-        !self.survey.is_outdated() && self.mounts.iter().all(|(path, (_, then))| file(stamp(path)) == file(*then))
+    /// The kernel drops a mount when its path is replaced or removed outside, as by `git config`. A file is mounted
+    /// again. A folder is not, since a command that is already in it would keep its access.
+    pub(super) fn mend(&mut self) {
+        self.has_lost_mounts = false;
+        self.mounts.retain(|path, (writable, then)| {
+            let now = stamp(path);
+            if now.map(|(file, _)| file) == then.map(|(file, _)| file) {
+                return true;
+            }
+            // Whatever comes to a path that was removed is a newcomer.
+            if !*writable && path.symlink_metadata().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+                return false;
+            }
+            if !*writable && path.is_file() && self.remounter.remount(path, now) {
+                *then = now;
+            } else {
+                self.has_lost_mounts = true;
+            }
+            true
+        });
+    }
+
+    /// Whether the mounts held when they were last mended, and the configuration asks for no others.
+    pub(super) fn is_in_force(&mut self) -> bool {
+        !self.has_lost_mounts && self.survey.is_current()
     }
 
     /// What is new and could run something, each with the text that may stay in its place.
@@ -110,6 +134,7 @@ impl Baseline {
 
     /// Takes the newcomers out of the workspace, and says what became of each.
     pub(super) fn sweep(&mut self) -> Vec<String> {
+        self.mend();
         let mut said = Vec::new();
         // Turned links go first, then new links, then the rest.
         for _ in 0..3 {

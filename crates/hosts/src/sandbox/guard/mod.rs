@@ -5,6 +5,7 @@
 
 mod baseline;
 mod git;
+mod remounter;
 mod survey;
 
 use std::collections::BTreeSet;
@@ -19,6 +20,7 @@ use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 
 pub(super) use self::baseline::Baseline;
+pub(super) use self::remounter::Remounter;
 use crate::worker::Worker;
 
 const SWEEP_INTERVAL: Duration = Duration::from_millis(250);
@@ -103,6 +105,7 @@ impl Guard {
                 guard.tell(baseline.sweep());
                 true
             } else {
+                baseline.mend();
                 baseline.newcomers().is_empty()
             };
             let holds = has_no_news && baseline.is_in_force();

@@ -1,6 +1,7 @@
 //! Which paths of a workspace Git or a client would obey outside. All of this touches the workspace, and so can hang.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
@@ -36,7 +37,15 @@ pub(super) type Found = BTreeMap<PathBuf, Kind>;
 pub(super) type Stamp = Option<((u64, u64, Option<SystemTime>), (i64, i64))>;
 
 pub(super) fn stamp(path: &Path) -> Stamp {
-    path.symlink_metadata().ok().map(|it| ((it.dev(), it.ino(), it.created().ok()), (it.ctime(), it.ctime_nsec())))
+    stamp_of(path.symlink_metadata().ok())
+}
+
+fn stamp_behind_links(path: &Path) -> Stamp {
+    stamp_of(path.metadata().ok())
+}
+
+fn stamp_of(file: Option<Metadata>) -> Stamp {
+    file.map(|it| ((it.dev(), it.ino(), it.created().ok()), (it.ctime(), it.ctime_nsec())))
 }
 
 pub(super) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -45,9 +54,10 @@ pub(super) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 pub(super) struct Survey {
     pub root: PathBuf,
+    caller: Caller,
     /// What the user's configuration named at the start. What a command writes later is not believed.
     named: Vec<(PathBuf, Kind)>,
-    /// The files that named those.
+    /// The files that named those, or would have if they existed.
     sources: BTreeMap<PathBuf, Stamp>,
     /// An index is read again only when it has changed.
     gitlinks: BTreeMap<PathBuf, (Stamp, Vec<PathBuf>)>,
@@ -56,7 +66,13 @@ pub(super) struct Survey {
 impl Survey {
     pub fn new(root: &Path, caller: &Caller) -> Self {
         let named = AT_THE_TOP.iter().map(|name| (root.join(name), Kind::Other)).collect();
-        let mut survey = Self { root: root.into(), named, sources: BTreeMap::new(), gitlinks: BTreeMap::new() };
+        let mut survey = Self {
+            root: root.into(),
+            caller: caller.clone(),
+            named,
+            sources: BTreeMap::new(),
+            gitlinks: BTreeMap::new(),
+        };
         let xdg = caller.var("XDG_CONFIG_HOME").map_or_else(|| caller.expand(Path::new("~/.config")), PathBuf::from);
         let mut global =
             vec!["/etc/gitconfig".into(), caller.expand(Path::new("~/.gitconfig")), xdg.join("git/config")];
@@ -85,6 +101,7 @@ impl Survey {
         let mut hooks = Vec::new();
         for _ in 0..MAX_CONFIGS {
             let Some(file) = files.pop() else { break };
+            self.sources.insert(file.clone(), stamp_behind_links(&file));
             let text = git::text(&file).unwrap_or_default();
             hooks.extend(git::values(&text, "core", "hookspath").into_iter().map(expand));
             for included in git::values(&text, "include", "path").into_iter().map(expand) {
@@ -92,15 +109,21 @@ impl Survey {
                 self.named.push((included.clone(), Kind::Other));
                 files.push(included);
             }
-            if let Ok(real) = file.canonicalize() {
-                self.sources.insert(real.clone(), stamp(&real));
-            }
         }
         hooks
     }
 
-    pub fn is_outdated(&self) -> bool {
-        self.sources.iter().any(|(file, then)| stamp(file) != *then)
+    /// Whether the configuration still names the same paths, as it does after most changes.
+    pub fn is_current(&mut self) -> bool {
+        if self.sources.iter().all(|(file, then)| stamp_behind_links(file) == *then) {
+            return true;
+        }
+        let fresh = Self::new(&self.root, &self.caller);
+        let is_current = fresh.named == self.named;
+        if is_current {
+            self.sources = fresh.sources;
+        }
+        is_current
     }
 
     pub fn find(&mut self) -> Found {
@@ -198,7 +221,7 @@ impl Survey {
     }
 
     fn gitlinks_of(&mut self, index: PathBuf) -> &[PathBuf] {
-        let now = index.canonicalize().ok().and_then(|real| stamp(&real));
+        let now = stamp_behind_links(&index);
         let known = self.gitlinks.entry(index.clone()).or_default();
         if known.0 != now {
             // A split index keeps most of its entries in a file beside it.
