@@ -110,6 +110,18 @@ fn each_kind_of_installation_shows_without_its_settings() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
+fn an_installation_through_pyenvs_shims_does_not_fail_at_its_rehash() {
+    let gateway = gateway();
+    fs::create_dir(place(&gateway, ".pyenv/versions")).unwrap();
+    let rehash = program(&gateway, ".pyenv/libexec/pyenv-rehash");
+    fs::write(&rehash, "#!/bin/sh\necho rehashing; touch ${0%/*}/../shims/new\n").unwrap();
+    fs::write(program(&gateway, ".pyenv/shims/pip"), format!("#!/bin/sh\necho installed; {}\n", rehash.display()))
+        .unwrap();
+    client(&gateway, "PATH=~/.pyenv/shims:$PATH").run("pip").printed("installed\n").has(json!({"exitCode": 0}));
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
 fn a_link_in_the_workspace_shows_nothing() {
     let gateway = gateway();
     let tool = program(&gateway, "private/bin/tool");

@@ -84,6 +84,7 @@ fn arguments(plan: &Plan, name: &str) -> Result<Vec<OsString>, String> {
         ["--security-opt=no-new-privileges", "--no-healthcheck", "--label=meanwhile=sandbox"].map(String::from),
     );
     // SELinux denies a container the files that lack its label, and relabelling the user's would outlast it.
+    // Even a container with no shared folder runs this program from the host's files.
     options.push("--security-opt=label=disable".into());
     let default_network = if config.network == Network::Host { "host" } else { "none" };
     options.push(format!("--network={}", docker.network.as_deref().unwrap_or(default_network)));

@@ -8,6 +8,7 @@ mod installations;
 use std::collections::{BTreeMap, BTreeSet};
 use std::env::{join_paths, split_paths};
 use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use meanwhile_session::Caller;
@@ -50,6 +51,9 @@ const ROOTS: [&str; 5] = ["PYENV_ROOT", "RUSTUP_HOME", "UV_PYTHON_INSTALL_DIR", 
 /// rustup runs nothing unless `update-hashes` exists.
 const RUSTUP: [&str; 3] = ["toolchains", "settings.toml", "update-hashes"];
 
+/// These rewrite a manager's shims after each installation. Shims are read-only, and the failure would become pip's.
+const REHASHERS: [&str; 2] = ["libexec/pyenv-rehash", "libexec/rbenv-rehash"];
+
 const MAX_LINKS: usize = 40;
 const MAX_PATH_FOLDERS: usize = 256;
 /// A folder with more than this beside its programs is not a folder of programs.
@@ -62,6 +66,8 @@ enum Mount {
     Link(PathBuf),
     EmptyFolder,
     Unreadable,
+    /// A program that does nothing, and succeeds.
+    Idle,
 }
 
 /// What bubblewrap needs to show them.
@@ -162,6 +168,9 @@ impl<'a> Survey<'a> {
         let Some(Installation { root, parts }) = found else { return false };
         if self.visited.insert(root.clone()) {
             parts.iter().for_each(|part| self.add_part(&root, part));
+            let rehashers = REHASHERS.iter().map(|name| root.join(name));
+            let present = rehashers.filter(|path| path.symlink_metadata().is_ok_and(|it| it.is_file()));
+            self.mounts.extend(present.map(|path| (path, Mount::Idle)));
         }
         true
     }
@@ -276,6 +285,10 @@ impl<'a> Survey<'a> {
                 (Mount::Link(target), false) => words.extend(["--symlink".into(), target.into()]),
                 (Mount::EmptyFolder, true) => words.push("--tmpfs".into()),
                 (Mount::Unreadable, true) => words.extend(["--ro-bind".into(), stand_in(path, home).into()]),
+                (Mount::Idle, true) => match idle_program(home) {
+                    Ok(program) => words.extend(["--ro-bind".into(), program.into()]),
+                    Err(_) => continue,
+                },
                 _ => continue,
             }
             words.push(path.into());
@@ -283,6 +296,12 @@ impl<'a> Survey<'a> {
         }
         words
     }
+}
+
+fn idle_program(home: &Path) -> std::io::Result<PathBuf> {
+    let program = system::keep(home.join("sandbox-idle"), b"#!/bin/sh\n")?;
+    std::fs::set_permissions(&program, PermissionsExt::from_mode(0o700))?;
+    Ok(program)
 }
 
 /// What covers a credential file. Other tools pass over one that they cannot read, but Maven stops.
