@@ -278,6 +278,8 @@ pub enum WokeOn {
     Pattern,
     /// The agent has an event.
     Event,
+    /// A sandbox's connection waits for a person.
+    Approval,
     /// Time ran out.
     Timeout,
 }

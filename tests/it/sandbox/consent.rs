@@ -130,6 +130,24 @@ fn connections_share_a_question_and_its_answer_lasts_for_their_session_as_root()
 
 #[test]
 #[ignore = "needs bubblewrap and busybox"]
+fn a_question_ends_one_wait_as_root() {
+    let (_internet, gateway, agent) = asking();
+    let gate = gateway.work.gate();
+    let id = agent.background(format!("read x <gate; {}; {}", fetch("a"), fetch("b")));
+    let wait = agent.begin("process", json!({"action": "wait", "sessionId": id, "timeoutMs": 600_000}));
+    gate.open();
+    wait.reply().has(json!({"wokeOn": "approval", "status": "running"})).says(&["a.example.com:80", "approve"]);
+    agent.process("wait", &id, json!({"timeoutMs": 50})).has(json!({"wokeOn": "timeout"}));
+
+    let wait = agent.begin("process", json!({"action": "wait", "timeoutMs": 600_000}));
+    answer(&gateway, &["approve"]);
+    wait.reply().has(json!({"wokeOn": "approval"})).says(&["b.example.com:80"]);
+    answer(&gateway, &["approve"]);
+    agent.finish(&id).has(json!({"exitCode": 0})).says(&["from b"]);
+}
+
+#[test]
+#[ignore = "needs bubblewrap and busybox"]
 fn a_question_outlasts_its_client_and_the_answer_holds_for_one_retry_as_root() {
     let (_internet, gateway, agent) = asking();
     give_up(&gateway, &agent, "a").says(&["meanwhile approve", "run the command again"]);

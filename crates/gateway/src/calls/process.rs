@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use meanwhile_hosts::Failure;
 use meanwhile_policy::MAX_REMOTE_CHARS;
-use meanwhile_session::{Act, Goal, Request, SessionId, StartError};
+use meanwhile_session::{Act, Goal, Request, SessionId, StartError, Woke};
 use meanwhile_tools::plan::{self, Step};
 use meanwhile_tools::{
     Action, Cleanup, Details, HostKind, ProcessRequest, Refusal, RefusalKind, Reply, Summary, WokeOn, render,
@@ -80,9 +80,22 @@ impl Calls {
         let _attendance = (reader == Reader::Owner).then(|| self.network.attend(client, id));
         let has_acted = request.act.is_some();
         let mut first = None;
+        // Only a plain wait is broken off, since asking again repeats nothing.
+        let heeds_questions = reader == Reader::Owner && matches!(call.action, Action::Wait(_));
+        let mut is_broken_off = false;
         loop {
             let (asked, patience) = (request.without_act(), link_patience(&request));
-            let answer = match sessions.hosts.ask(id, request, patience).await {
+            let outcome = tokio::select! {
+                biased;
+                outcome = sessions.hosts.ask(id, request, patience) => outcome,
+                () = self.network.until_untold_question(client, Some(id)), if heeds_questions && !is_broken_off => {
+                    is_broken_off = true;
+                    request = asked;
+                    request.wait.iter_mut().for_each(|wait| wait.patience = Duration::ZERO);
+                    continue;
+                }
+            };
+            let mut answer = match outcome {
                 Ok(answer) => match first.take() {
                     Some(first) => answer.after(first),
                     None => answer,
@@ -110,7 +123,12 @@ impl Calls {
             match sessions.change(|ledger| ledger.settle(id, &answer, &asked, reader)) {
                 Some(again) => request = again,
                 None => {
+                    let is_for_question =
+                        answer.woke.take_if(|woke| is_broken_off && matches!(woke, Woke::Timeout(_))).is_some();
                     let mut reply = render::process(client.voice, &session.profile, call, answer)?;
+                    if is_for_question {
+                        reply.details.woke_on = Some(WokeOn::Approval);
+                    }
                     let lacks_some = reply.details.dropped_chars > Some(0) && sessions.hosts.misses_reserve(id);
                     reply.notes.extend(lacks_some.then(render::reserve_out_of_reach));
                     if reader == Reader::Owner {

@@ -33,10 +33,15 @@ impl Calls {
                 WokeOn::Event
             } else if !endings.is_empty() || (is_idle && !job_is_due) {
                 WokeOn::Exit
+            } else if self.network.has_untold_question(client, None) {
+                WokeOn::Approval
             } else if has_run_out {
                 WokeOn::Timeout
             } else {
-                let _ = timeout_at(deadline, changed).await;
+                tokio::select! {
+                    _ = timeout_at(deadline, changed) => {}
+                    () = self.network.until_untold_question(client, None) => {}
+                }
                 continue;
             };
             let mut reply = render::waited_for_any(woke_on, &endings, &blocked, live, &left);

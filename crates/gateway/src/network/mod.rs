@@ -13,7 +13,7 @@ use meanwhile_policy::{AgentId, Decision, Destination, Judgement};
 use meanwhile_session::SessionId;
 use meanwhile_tools::{Reply, Status};
 use parking_lot::Mutex;
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, timeout};
 
 use self::questions::{Asker, Questions, Standing};
@@ -32,6 +32,8 @@ pub(crate) struct Network {
     sessions: Arc<Sessions>,
     guard: Arc<Guard>,
     questions: Mutex<Questions>,
+    /// Tells that a connection has begun to wait for a person.
+    began_waiting: Notify,
     reports: Mutex<Reports>,
     quota: Mutex<Quota>,
 }
@@ -51,8 +53,8 @@ pub(crate) struct Attendance<'a> {
 
 impl Network {
     pub fn new(setup: Arc<Setup>, sessions: Arc<Sessions>, guard: Arc<Guard>) -> Arc<Self> {
-        let (questions, reports, quota) = Default::default();
-        let network = Arc::new(Self { setup, sessions, guard, questions, reports, quota });
+        let (questions, began_waiting, reports, quota) = Default::default();
+        let network = Arc::new(Self { setup, sessions, guard, questions, began_waiting, reports, quota });
         let this = Arc::downgrade(&network);
         // The proxy limits its connections, and so these tasks.
         network.sessions.pass_attempts_to(move |attempt| drop(this.upgrade().map(|it| tokio::spawn(it.hear(attempt)))));
@@ -119,6 +121,7 @@ impl Network {
             Standing::Unasked | Standing::TooMany => return self.refuse(wish, Reason::TooManyQuestions),
             Standing::Decided(is_allowed) => is_allowed,
             Standing::Open(mut allowed) => {
+                self.began_waiting.notify_waiters();
                 tokio::select! {
                     biased;
                     () = answer.closed() => return,
@@ -199,14 +202,35 @@ impl Network {
             return;
         }
         let is_running = reply.details.status == Status::Running;
-        let of_questions = self.questions.lock().concerning(&client.agent, Some(id), is_running);
+        let of_questions = self.take_questions(client, Some(id), is_running);
         let (blocked, has_more) = self.reports.lock().take(id, of_questions);
         words::add(reply, client.voice, &blocked, has_more);
     }
 
     /// Adds all of the agent's hosts that wait for a person.
     pub fn tell_of_questions(&self, client: &Client, reply: &mut Reply) {
-        words::add(reply, client.voice, &self.questions.lock().concerning(&client.agent, None, true), false);
+        words::add(reply, client.voice, &self.take_questions(client, None, true), false);
+    }
+
+    fn take_questions(&self, client: &Client, id: Option<&SessionId>, is_running: bool) -> Vec<Blocked> {
+        let mut questions = self.questions.lock();
+        questions.note_told(&client.agent, id);
+        questions.concerning(&client.agent, id, is_running)
+    }
+
+    /// Whether that session, or any of the agent's, has a question that only the agent can take to a person.
+    pub fn has_untold_question(&self, client: &Client, id: Option<&SessionId>) -> bool {
+        self.questions.lock().has_untold(&client.agent, id)
+    }
+
+    pub async fn until_untold_question(&self, client: &Client, id: Option<&SessionId>) {
+        loop {
+            let began_waiting = self.began_waiting.notified();
+            if self.has_untold_question(client, id) {
+                return;
+            }
+            began_waiting.await;
+        }
     }
 }
 

@@ -51,6 +51,8 @@ struct Asked {
     sessions: Vec<SessionId>,
     /// Those that have not had the answer. A retry takes the place of one.
     owed: Vec<Option<SessionId>>,
+    /// Those among them whose results have named it.
+    told: Vec<Option<SessionId>>,
     answer: Option<(Consent, Instant)>,
     holds_for_retry: bool,
     decided: watch::Sender<bool>,
@@ -97,6 +99,7 @@ impl Questions {
             is_passed_on: false,
             sessions: Vec::new(),
             owed: Vec::new(),
+            told: Vec::new(),
             answer: None,
             holds_for_retry: false,
             decided: watch::Sender::new(false),
@@ -130,6 +133,19 @@ impl Questions {
         self.asked.iter().filter(|it| it.agent == *agent).filter_map(blocked).collect()
     }
 
+    /// Whether one of that session's questions, or of the agent's, has reached neither a result nor a client's form.
+    pub fn has_untold(&self, agent: &AgentId, session: Option<&SessionId>) -> bool {
+        let mut open = self.asked.iter().filter(|it| it.agent == *agent && it.answer.is_none() && !it.is_passed_on);
+        open.any(|it| it.untold(session).next().is_some())
+    }
+
+    pub fn note_told(&mut self, agent: &AgentId, session: Option<&SessionId>) {
+        for asked in self.asked.iter_mut().filter(|it| it.agent == *agent) {
+            let untold: Vec<_> = asked.untold(session).cloned().collect();
+            asked.told.extend(untold);
+        }
+    }
+
     pub fn attend(&mut self, session: &SessionId, questions: mpsc::Sender<Question>) -> u64 {
         self.last_call += 1;
         self.calls.push((self.last_call, session.clone(), questions));
@@ -156,6 +172,12 @@ impl Asked {
         self.answer.is_some_and(|(consent, _)| consent != Consent::Deny)
     }
 
+    fn untold(&self, session: Option<&SessionId>) -> impl Iterator<Item = &Option<SessionId>> {
+        self.owed
+            .iter()
+            .filter(move |owed| (session.is_none() || owed.as_ref() == session) && !self.told.contains(owed))
+    }
+
     /// Forgets what no longer counts, and says whether anything does.
     fn prune(&mut self, is_known: impl Fn(&SessionId) -> bool) -> bool {
         self.sessions.retain(&is_known);
@@ -170,6 +192,7 @@ impl Asked {
             gone += usize::from(is_gone);
             !is_gone || gone == 1
         });
+        self.told.retain(|told| self.owed.contains(told));
         is_recent || !self.sessions.is_empty()
     }
 }
