@@ -126,7 +126,7 @@ fn its_sandbox_without_ours_refuses_commands_and_input() {
 #[ignore = "needs bubblewrap"]
 fn its_sandbox_keeps_commands_in_ours_and_off_its_settings() {
     let home = Home::new();
-    let sandbox = json!({"mode": "all", "workspaceAccess": "rw"});
+    let sandbox = json!({"mode": "all", "workspaceAccess": "rw", "protectSettings": false});
     home.configure(json!({"tools": {"elevated": {"enabled": true}}, "agents": {"defaults": {"sandbox": sandbox}}}));
     let client = claude(&home);
     let elevated = || client.exec(json!({"command": "true", "elevated": true}));
