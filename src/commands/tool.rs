@@ -48,8 +48,14 @@ pub async fn run(connector: &Connector, tool: &str, mut arguments: Value, json: 
     }
 }
 
-/// Prints what comes ahead of a result: a piece of output, or word that the command waits for approval.
+/// Prints what comes ahead of a result: a piece of output, or word that the command waits for approval or for its host.
 fn show_part(part: Reply) {
+    if let Some(reason) = &part.details.pending {
+        return print::note(&format!(
+            "Not started yet: {}.",
+            meanwhile_tools::words::label(reason, 1000).trim_end_matches('.')
+        ));
+    }
     let Some(Waiting { question, may_approve }) = Waiting::of(&part) else { return print::exactly(&part.body) };
     let id = question.approval_id;
     let place = if may_approve { "in another terminal" } else { "at a terminal outside any session" };

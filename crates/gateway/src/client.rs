@@ -76,10 +76,17 @@ pub struct Question {
     pub can_remember: bool,
 }
 
+/// What comes ahead of an `exec`'s result.
+pub enum Piece {
+    Output(String),
+    /// Why its host is not ready.
+    Pending(String),
+}
+
 /// A caller who wants an `exec`'s output as it comes.
 #[derive(Clone)]
 pub struct LiveOutput {
-    pub pieces: mpsc::Sender<String>,
+    pub pieces: mpsc::Sender<Piece>,
     /// Whether it goes to a terminal, which can redraw an unfinished line.
     pub unfinished: bool,
 }

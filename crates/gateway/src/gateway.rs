@@ -240,6 +240,7 @@ impl Gateway {
             .notes
             .extend((waiting > 0).then(|| format!("{} will come with the next result.", count(waiting, "more event"))));
         reply.details.events = events;
+        reply.notes.extend(self.sessions.change(|ledger| ledger.take_notes(&client.agent)));
         self.sessions.masks.explain(client, &mut reply);
         reply
     }

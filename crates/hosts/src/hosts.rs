@@ -13,6 +13,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use crate::node::Nodes;
+use crate::progress::Progress;
 use crate::sandbox::{Protected, Sandboxes};
 use crate::wire::Start;
 use crate::worker::{Failure, Lease, Message, Reach, Roster, Worker};
@@ -32,6 +33,8 @@ pub struct Prepared {
     host: Host,
     pub kind: HostKind,
     pub node: Option<String>,
+    /// What the command's owner is to be told of the preparation.
+    pub notes: Vec<String>,
 }
 
 enum Host {
@@ -69,6 +72,7 @@ impl Hosts {
         admission: Admission,
         caller: &Arc<Caller>,
         turn: Option<&Arc<CancellationToken>>,
+        _progress: &Progress,
     ) -> Result<Prepared, Refusal> {
         let (host, kind, node) = match admission.target() {
             Target::Here => (Host::Here(admission.into_spec().into(), caller.clone()), HostKind::Gateway, None),
@@ -87,7 +91,7 @@ impl Hosts {
                 (Host::Worker(lease, start.into()), HostKind::Node, Some(node))
             }
         };
-        Ok(Prepared { host, kind, node })
+        Ok(Prepared { host, kind, node, notes: Vec::new() })
     }
 
     /// Starts the command and makes the first request of it, in one round trip. Unless this fails with `Overloaded`,

@@ -20,6 +20,9 @@ pub struct Snapshot {
     /// The approval that it waits for. Only whoever keeps the sessions sets this, before any machine has it.
     #[serde(skip)]
     pub approval: Option<String>,
+    /// Likewise why its host is not ready for it.
+    #[serde(skip)]
+    pub pending: Option<String>,
     /// Its shell, as its own machine numbers it.
     pub pid: Option<u32>,
     /// The real path of the directory that it started in.

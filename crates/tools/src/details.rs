@@ -29,6 +29,9 @@ pub struct Details {
     /// The approval that the session waits for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval_id: Option<String>,
+    /// Why it has not started, while its host is not ready.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending: Option<String>,
     /// Whose session it is, for a caller who sees every agent's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,

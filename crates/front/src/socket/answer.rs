@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::OptionFuture;
-use meanwhile_gateway::{Access, Client, Feed, Gateway, LiveOutput, TokenOp, UNKNOWN_TOKEN, catalogue, report};
+use meanwhile_gateway::{Access, Client, Feed, Gateway, LiveOutput, Piece, TokenOp, UNKNOWN_TOKEN, catalogue, report};
 use meanwhile_policy::AgentId;
 use meanwhile_session::threads::compute;
 use meanwhile_tools::words::label;
@@ -114,7 +114,12 @@ async fn last_reply(server: &SocketServer, op: Op, responder: &Responder) -> Res
             let client = Client { live: Some(LiveOutput { pieces, unfinished }), ..client.clone() };
             let pass_on = async {
                 while let Some(piece) = output.recv().await {
-                    responder.send_part(Reply::saying(piece, Default::default())).await;
+                    let mut part = Reply::default();
+                    match piece {
+                        Piece::Output(text) => part.body = text,
+                        Piece::Pending(reason) => part.details.pending = Some(reason),
+                    }
+                    responder.send_part(part).await;
                 }
             };
             Ok(tokio::join!(call(client, "exec", arguments, true, responder), pass_on).0)

@@ -90,7 +90,7 @@ impl Admin {
         let profile = Profile::new(self.sessions.change(Ledger::issue_id), &request, admission.settings().clone());
         let first = plan::exec(&request, &profile.settings, follow_up).await?;
         let hosts = &self.sessions.hosts;
-        let host = hosts.prepare(admission, caller, None).await?;
+        let host = hosts.prepare(admission, caller, None, &Default::default()).await?;
         let (dismissal, trial) = (host.dismissal(), Trial(hosts, profile.id.clone()));
         let answer = hosts.start(host, &trial.1, first, Duration::ZERO).await;
         // A sandbox around the scratch folder is of no use to any agent.

@@ -3,21 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use meanwhile_hosts::Failure;
+use meanwhile_hosts::Progress;
 use meanwhile_policy::{Admission, Application, Decision, Policy};
-use meanwhile_session::clock::now_ms;
-use meanwhile_session::{Caller, SessionId, StartError};
-use meanwhile_tools::{ExecRequest, FollowUp, Profile, Refusal, Reply, plan, render};
+use meanwhile_session::{Caller, SessionId};
+use meanwhile_tools::{ExecRequest, FollowUp, Refusal, Reply, render};
 use serde_json::json;
 use tokio::time::timeout;
 
 use super::Calls;
 use super::codex::{confine, elevation};
-use super::state::{InState, carry_into};
+use super::state::carry_into;
 use crate::client::Client;
 use crate::gate::leaving;
 use crate::guard::{Case, Pending};
-use crate::ledger::Origin;
 use crate::report::report;
 
 /// How far a command has come through the rules.
@@ -68,62 +66,29 @@ impl Calls {
         pending: Pending,
         request: &ExecRequest,
     ) -> Result<Reply, Refusal> {
-        let labels = self.sessions.masks.labels(client, request, application.settings()).await;
-        let (host, node) = application.target().place();
-        let mut profile = Profile {
-            host,
-            node,
-            ..Profile::new(id.clone(), labels.as_ref().unwrap_or(request), application.settings().clone())
-        };
-        // Its agent cannot otherwise tell that it ran at all.
-        profile.settings.notify_on_exit = true;
-        profile.settings.notify_on_exit_empty_success = true;
         let session = self
-            .sessions
-            .change(|ledger| ledger.admit_unplaced(Origin::of(client), profile, pending.id(), now_ms()))?;
+            .admit_unplaced(
+                client,
+                &id,
+                application.target().place(),
+                application.settings().clone(),
+                request,
+                Some(pending.id()),
+            )
+            .await?;
         let mut reply = render::approval_pending(client.voice, &session, Some(pending.reason()));
-        // Its turn may be long over by then, and nobody takes its output as it comes.
-        let client = Client { turn: None, live: None, questions: None, ..client.clone() };
-        tokio::spawn(self.clone().run_once_approved(client, id.clone(), application, pending, request.clone()));
+        let progress = Progress::default();
+        // Its turn may be long over by then.
+        let (this, caller, own_id, said) = (self.clone(), client.caller.clone(), id.clone(), progress.clone());
+        let prepare = async move {
+            pending.decided().await;
+            this.sessions.change(|ledger| ledger.end_approval(&own_id));
+            pending.conclude().await?;
+            this.prepare(application.cleared(), caller, None, said).await
+        };
+        self.start_when_ready(client, session.profile, request, progress, prepare);
         reply.details.warnings.extend(self.record_task(&id).await);
         Ok(reply)
-    }
-
-    async fn run_once_approved(
-        self: Arc<Self>,
-        client: Client,
-        id: SessionId,
-        application: Application,
-        pending: Pending,
-        request: ExecRequest,
-    ) {
-        let sessions = &self.sessions;
-        let prepare = async {
-            pending.decided().await;
-            sessions.change(|ledger| ledger.end_approval(&id));
-            pending.conclude().await?;
-            let mut at_once = ExecRequest::new("");
-            at_once.background = true;
-            let first = plan::exec(&at_once, application.settings(), FollowUp::Asks).await?;
-            Ok::<_, Refusal>((sessions.hosts.prepare(application.cleared(), &client.caller, None).await?, first))
-        };
-        let is_given_up = |ledger: &crate::ledger::Ledger| !ledger.get(&id).is_some_and(|entry| entry.is_unplaced);
-        let error = tokio::select! {
-            biased;
-            () = sessions.until(is_given_up) => return,
-            () = self.gate.leaving() => StartError::Stopped,
-            prepared = prepare => match prepared {
-                Err(refusal) => StartError::Refused(refusal.to_string()),
-                Ok((host, first)) => {
-                    let Some(profile) = sessions.change(|ledger| ledger.place(&id, host.node.clone())) else { return };
-                    InState::begin(&sessions.states, &client, &request, &profile);
-                    let Err(Failure::Overloaded) = sessions.hosts.start(host, &id, first, Duration::ZERO).await else { return };
-                    sessions.states.lock().withdraw(&id);
-                    StartError::System("its worker is ending, or has too many calls open".into())
-                }
-            }
-        };
-        sessions.change(|ledger| ledger.fail_start(&id, error));
     }
 
     /// Says how the rules would decide on an `exec` call. Nothing runs, and nothing is recorded.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use meanwhile_hosts::Failure;
 use meanwhile_policy::{Admission, Policy, Target};
@@ -16,12 +16,15 @@ use super::clearance::Clearance;
 use super::codex::confine;
 use super::live::Live;
 use super::state::{InState, carry_into, hint};
+use super::unplaced::Placement;
 use crate::client::Client;
 use crate::ledger::{Ledger, Origin, Reader};
 use crate::sessions::Sessions;
 
 /// For an agent that cannot come back to a session, there is nothing better to do than wait for a node's link.
 const FOREGROUND_PATIENCE: Duration = Duration::from_secs(24 * 3600);
+
+const LAST_PATIENCE: Duration = Duration::from_secs(1);
 
 /// A session whose `exec` call is open. Dropping this closes the call, which is all that a cancel needs.
 struct Running<'a> {
@@ -88,7 +91,7 @@ impl Calls {
     }
 
     async fn run(
-        &self,
+        self: &Arc<Self>,
         client: &Client,
         id: SessionId,
         admission: Admission,
@@ -103,8 +106,17 @@ impl Calls {
             FollowUp::Never => FOREGROUND_PATIENCE,
             _ => plan::patience(request, &settings),
         };
-        let host =
-            sessions.hosts.prepare(admission, &client.caller, client.turn.as_ref().map(|turn| &turn.ended)).await?;
+        let began = Instant::now();
+        let patience = first.wait.as_ref().map(|wait| wait.patience).filter(|_| follow_up != FollowUp::Never);
+        let mut host = match self.place(client, &id, admission, request, patience).await? {
+            Placement::Ready(host) => host,
+            Placement::Yielded(reply) => return Ok(*reply),
+        };
+        if let (HostKind::Node, Some(wait)) = (host.kind, &mut first.wait) {
+            // A short command should still get to end within the call that has waited for its host.
+            wait.patience = wait.patience.saturating_sub(began.elapsed()).max(wait.patience.min(LAST_PATIENCE));
+        }
+        let of_host = std::mem::take(&mut host.notes);
         let labels = sessions.masks.labels(client, request, &settings).await;
         let profile = sessions.change(|ledger| {
             let profile = Profile::new(id, labels.as_ref().unwrap_or(request), settings);
@@ -122,7 +134,7 @@ impl Calls {
             Ok(answer) => answer,
             Err(failure) => {
                 let mut reply = self.unanswered(&running, failure).await?;
-                reply.notes.extend(state.into_iter().flat_map(InState::notes));
+                reply.notes.extend(of_host.into_iter().chain(state.into_iter().flat_map(InState::notes)));
                 return Ok(reply);
             }
         };
@@ -140,7 +152,7 @@ impl Calls {
         let retention = sessions.change(|ledger| ledger.answer_exec(id, &answer, follow_up, reader));
         state.iter().try_for_each(|state| state.check_start(request, &answer.snapshot))?;
         let mut reply = render::exec(client.voice, &running.profile, request, answer, retention, follow_up)?;
-        reply.notes.extend(is_unanswerable.then(render::unanswerable));
+        reply.notes.extend(of_host.into_iter().chain(is_unanswerable.then(render::unanswerable)));
         reply.notes.extend(state.into_iter().flat_map(InState::notes).chain(hint(client.voice, request, &reply)));
         reply.notes.extend(sessions.hosts.remarks_on_paths(&client.agent, running.profile.host, &reply.body));
         reply.details.warnings.extend(unrecorded);

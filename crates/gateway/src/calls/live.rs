@@ -7,7 +7,7 @@ use meanwhile_session::{Answer, Content, Form, Goal, Read, Request, SessionId, V
 use meanwhile_term::{Bookmark, Excerpt};
 use tokio::time::sleep;
 
-use crate::client::LiveOutput;
+use crate::client::{LiveOutput, Piece};
 
 /// Between looks. Most commands end within the first, and need none.
 const PACE: Duration = Duration::from_millis(10);
@@ -64,7 +64,7 @@ impl<'a> Live<'a> {
                 return Some(view);
             }
             left = left.saturating_sub(view.text.chars().count());
-            output.pieces.send(view.text).await.ok()?;
+            output.pieces.send(Piece::Output(view.text)).await.ok()?;
             self.passed = Some(view.bookmark);
         }
     }
@@ -81,7 +81,7 @@ impl<'a> Live<'a> {
             let Some(view) = view else { continue };
             seen = Some(view.revision).filter(|_| !is_behind);
             if !view.text.is_empty() {
-                output.pieces.send(view.text).await.ok()?;
+                output.pieces.send(Piece::Output(view.text)).await.ok()?;
                 self.passed = Some(view.bookmark);
             }
         }

@@ -8,6 +8,7 @@ mod live;
 mod process;
 mod shell_input;
 mod state;
+mod unplaced;
 mod wait_any;
 
 use std::collections::HashMap;

@@ -15,7 +15,7 @@ use tokio::time::{Instant, timeout};
 use super::Calls;
 use crate::client::Client;
 use crate::following::follow;
-use crate::ledger::{Ledger, Reader};
+use crate::ledger::{Entry, Ledger, Reader};
 
 const PLACING_PATIENCE: Duration = Duration::from_secs(20);
 
@@ -154,8 +154,9 @@ impl Calls {
         let sessions = &self.sessions;
         let unplaced =
             || sessions.read(|ledger| ledger.find(client, id).map(|it| it.is_unplaced.then(|| it.session.clone())));
-        let Some(session) = unplaced()? else { return Ok(None) };
-        if matches!(request.act, Some(Act::Stop)) {
+        if unplaced()?.is_none() {
+            return Ok(None);
+        } else if matches!(request.act, Some(Act::Stop)) {
             sessions.change(|ledger| ledger.fail_start(id, StartError::Stopped));
             *request = Request::default();
             return Ok(None);
@@ -164,26 +165,26 @@ impl Calls {
         let is_placed = |ledger: &Ledger| !ledger.get(id).is_some_and(|entry| entry.is_unplaced);
         let patience =
             request.wait.as_ref().filter(|_| request.act.is_none()).map_or(Duration::ZERO, |wait| wait.patience);
-        // Once it is approved, its host is only moments away.
-        let least = if session.snapshot.approval.is_none() { PLACING_PATIENCE } else { Duration::ZERO };
-        let _ = timeout(patience.max(least), sessions.until(is_placed)).await;
+        let _ = timeout(patience, sessions.until(is_placed)).await;
+        // With nothing to wait for, its host is only moments away.
+        let has_reason = |it: &Entry| it.session.snapshot.approval.is_some() || it.session.snapshot.pending.is_some();
+        let is_settled = |ledger: &Ledger| is_placed(ledger) || ledger.get(id).is_some_and(has_reason);
+        let _ = timeout(PLACING_PATIENCE, sessions.until(is_settled)).await;
         request.wait.iter_mut().for_each(|wait| wait.patience = wait.patience.saturating_sub(began.elapsed()));
-        match unplaced()? {
-            None => Ok(None),
-            Some(session) if request.act.is_some() || session.snapshot.approval.is_none() => {
-                let state =
-                    if session.snapshot.approval.is_some() { "waits for approval" } else { "is about to start" };
-                Err(Refusal::of(
-                    RefusalKind::Unavailable,
-                    format!("Nothing was done: session {id} {state}. Wait for it first."),
-                ))
-            }
-            Some(session) => {
-                let mut reply = render::approval_pending(client.voice, &session, None);
-                reply.details.woke_on = matches!(call.action, Action::Wait(_)).then_some(WokeOn::Timeout);
-                Ok(Some(reply))
-            }
-        }
+        let Some(session) = unplaced()? else { return Ok(None) };
+        let refuse = |state: &str| {
+            let message = format!("Nothing was done: session {id} {}. Wait for it first.", state.trim_end_matches('.'));
+            Err(Refusal::of(RefusalKind::Unavailable, message))
+        };
+        let mut reply = match (&session.snapshot.approval, &session.snapshot.pending, &request.act) {
+            (Some(_), _, None) => render::approval_pending(client.voice, &session, None),
+            (None, Some(_), None) => render::host_pending(client.voice, &session),
+            (Some(_), _, Some(_)) => return refuse("waits for approval"),
+            (None, Some(reason), Some(_)) => return refuse(&format!("has not started: {reason}")),
+            (None, None, _) => return refuse("is about to start"),
+        };
+        reply.details.woke_on = matches!(call.action, Action::Wait(_)).then_some(WokeOn::Timeout);
+        Ok(Some(reply))
     }
 
     async fn list(&self, client: &Client, call: &ProcessRequest) -> Reply {

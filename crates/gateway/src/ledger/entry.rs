@@ -26,7 +26,7 @@ pub(crate) struct Entry {
     pub retention: Retention,
     /// What its owner has had of its output and prompts.
     pub seen: Seen,
-    /// Whether no host has it yet, because it waits for approval or has only just got that.
+    /// Whether no host has it yet, because it waits for approval, or for its host to get ready.
     pub is_unplaced: bool,
     /// Its place in the order of admission.
     pub(super) order: u64,

@@ -31,6 +31,7 @@ pub(crate) struct Ledger {
     admitted: u64,
     finished: FinishedSessions<AgentId>,
     inboxes: Inboxes,
+    notes: Vec<(AgentId, String)>,
     effects: Vec<Effect>,
     now: Instant,
     last_forgotten: Instant,
@@ -42,7 +43,7 @@ pub(crate) enum Effect {
     Stop(SessionId),
     /// The session has finished, and nobody can ask for it any more.
     Release(SessionId),
-    /// A session that waited has been given to its host.
+    /// A session that waited has been given to its host, or has learnt why not.
     Placed,
     /// The session has ended without any host having had it, and can still be asked about.
     KeepUnstarted(Summary),
@@ -82,6 +83,7 @@ impl Ledger {
             admitted: 0,
             finished: FinishedSessions::default(),
             inboxes: Inboxes::new(last_event),
+            notes: Vec::new(),
             effects: Vec::new(),
             now,
             last_forgotten: now,

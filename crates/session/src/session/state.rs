@@ -163,6 +163,7 @@ impl State {
             revision: self.revision,
             life: self.life.clone(),
             approval: None,
+            pending: None,
             pid,
             cwd,
             started_at,

@@ -1,4 +1,4 @@
-//! The result for a command that waits for a person.
+//! The results for a command that has not started: it waits for a person, or for its host.
 
 use super::Voice;
 use super::fields::last_known;
@@ -16,6 +16,17 @@ pub fn approval_pending(voice: Voice, Summary { profile, snapshot }: &Summary, r
              background; call process wait, and do not run it again."
         ),
         format!("`meanwhile approve {approval}` runs it in the background, and `meanwhile deny {approval}` does not."),
+    );
+    Reply { body: String::new(), notes: vec![waits, way], details: last_known(profile, snapshot) }
+}
+
+/// The result for a command whose host is not ready.
+pub fn host_pending(voice: Voice, Summary { profile, snapshot }: &Summary) -> Reply {
+    let (id, why) = (&profile.id, snapshot.pending.as_deref().unwrap_or_default());
+    let waits = format!("Session {id} has not started: {}.", why.trim_end_matches('.'));
+    let way = voice.pick(
+        "It starts by itself when it can. Call process wait, or kill; do not run it again.".to_owned(),
+        format!("It starts by itself when it can. `meanwhile kill {id}` gives it up."),
     );
     Reply { body: String::new(), notes: vec![waits, way], details: last_known(profile, snapshot) }
 }

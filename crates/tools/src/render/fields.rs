@@ -35,6 +35,7 @@ pub fn last_known(profile: &Profile, snapshot: &Snapshot) -> Details {
     let mut details = Details {
         status: if snapshot.approval.is_some() { Status::ApprovalPending } else { Status::Running },
         approval_id: snapshot.approval.clone(),
+        pending: snapshot.pending.clone(),
         session_id: Some(profile.id.to_string()),
         name: Some(profile.name.clone()),
         cwd: snapshot.cwd.clone(),

@@ -96,6 +96,7 @@ fn standing(session: &Details) -> String {
         Some(ExitReason::ManualCancel) | None => None,
     };
     let flags = [
+        (session.pending.is_some(), "not started"),
         (session.unreachable == Some(true), "unreachable"),
         (session.input == Some(Reading::Blocked), "needs input"),
         (session.input != Some(Reading::Blocked) && session.waiting_for_input == Some(true), "may need input"),

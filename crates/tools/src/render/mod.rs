@@ -14,7 +14,7 @@ mod session;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::approval::approval_pending;
+pub use self::approval::{approval_pending, host_pending};
 pub use self::error::{error, limit_reached, still_live, unknown_session};
 pub use self::event::{dropped, event};
 pub use self::exec::{exec, unanswerable};

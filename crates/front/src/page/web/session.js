@@ -78,7 +78,7 @@ export function updateSession(session) {
   const { sessionId, agent, node, host, cwd, runtimeMs = 0 } = session;
   const place = node ? `on ${plain(node)}` : host === "sandbox" ? "in a sandbox" : "";
   const time = `${session.status === "running" ? "for" : "ran"} ${span(runtimeMs)}`;
-  const facts = [sessionId, shortAgent(agent), place, plain(cwd)].filter(Boolean);
+  const facts = [sessionId, shortAgent(agent), place, plain(cwd), plain(session.pending)].filter(Boolean);
   setText(part("name"), plain(session.name));
   setText(part("command"), plain(session.command));
   part("command").hidden = session.command === session.name;

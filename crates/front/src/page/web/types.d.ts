@@ -14,6 +14,7 @@ export interface Details {
   host?: string;
   node?: string;
   unreachable?: boolean;
+  pending?: string;
   startedAt?: number;
   endedAt?: number;
   runtimeMs?: number;

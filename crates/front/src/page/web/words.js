@@ -91,6 +91,7 @@ export function standing(session) {
   const { status, exitReason, exitCode, exitSignal, cleanup } = session;
   if (session.unreachable) return { words: "Unreachable", tone: "bad" };
   if (session.stopping && isLive(session)) return { words: "Stopping", tone: "quiet" };
+  if (session.pending) return { words: "Not started", tone: "live" };
   if (status === "running" && session.secret) return { words: "Needs a password", tone: "needy" };
   if (status === "running" && session.needsPerson) return { words: "Needs input", tone: "needy" };
   if (needsInput(session)) return { words: "At a prompt", tone: "live" };
