@@ -14,6 +14,7 @@ pub mod node;
 mod progress;
 mod sandbox;
 mod serve;
+mod streams;
 mod wire;
 mod worker;
 

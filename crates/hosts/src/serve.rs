@@ -15,7 +15,8 @@ use tokio_util::codec::{FramedRead, FramedWrite};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-use crate::wire::{self, Down, Inherited, Start, Up};
+use crate::streams::{Stream, Streams, is_stream_frame};
+use crate::wire::{self, Down, Inherited, Purpose, Start, Up};
 
 /// Bounded by the open calls and the sessions, since only they add to it. `None` is the last.
 type Outbox = mpsc::UnboundedSender<Option<Up>>;
@@ -24,6 +25,7 @@ struct Server {
     machine: Arc<Machine>,
     own: Arc<Caller>,
     outbox: Outbox,
+    streams: Arc<Streams>,
     /// Whatever has yet to put something in the outbox.
     tasks: TaskTracker,
     told_to_leave: CancellationToken,
@@ -44,9 +46,10 @@ pub async fn serve_worker(sandboxed: bool) -> io::Result<()> {
     let tasks = TaskTracker::new();
     let machine = Arc::new_cyclic(|machine| Machine::new(pass_on(machine.clone(), outbox.clone(), tasks.clone())));
     machine.warm(Ownership::Auto).await;
-    let server = Server { machine, own, outbox, tasks, told_to_leave: CancellationToken::new() };
+    let server =
+        Server { machine, own, outbox, streams: Arc::default(), tasks, told_to_leave: CancellationToken::new() };
     // Apart, so that the end of stdin is seen while nobody reads stdout.
-    let outcome = tokio::try_join!(server.serve(stdin), write(stdout, queued, sandboxed));
+    let outcome = tokio::try_join!(server.serve(stdin), write(stdout, queued, &server.streams, sandboxed));
     server.machine.shut_down(Cause::Abandoned).await;
     outcome.map(drop)
 }
@@ -96,7 +99,14 @@ impl Server {
         let mut frames = FramedRead::new(stdin, wire::frames());
         let mut open: HashMap<u64, (CancellationToken, DropGuard)> = HashMap::new();
         while let Some(frame) = frames.next().await {
-            match wire::decode(frame?).await? {
+            let frame = frame?;
+            if is_stream_frame(&frame) {
+                if let Some((purpose, stream)) = self.streams.take_in_or_accept(&frame)? {
+                    self.serve_stream(purpose, stream);
+                }
+                continue;
+            }
+            match wire::decode(frame).await? {
                 Down::Ask { call, id, start, request } => {
                     if let Some(Start { spec, inherited }) = start.map(|start| *start) {
                         self.machine.start(id.clone(), spec, self.caller(inherited));
@@ -129,6 +139,13 @@ impl Server {
         Ok(())
     }
 
+    /// Hands a stream to a task, which the worker does not wait for when it leaves.
+    fn serve_stream(&self, purpose: Purpose, stream: Stream) {
+        match purpose {
+            Purpose::Port(..) => drop(stream),
+        }
+    }
+
     fn caller(&self, inherited: Option<Inherited>) -> Arc<Caller> {
         let Some(Inherited { umask, resources, is_bounded }) = inherited else { return self.own.clone() };
         let resources = if is_bounded { resources.within(&self.own.resources) } else { resources.without_groups() };
@@ -153,10 +170,20 @@ impl Server {
 async fn write(
     stdout: pipe::Sender,
     mut queued: mpsc::UnboundedReceiver<Option<Up>>,
+    streams: &Streams,
     sandboxed: bool,
 ) -> io::Result<()> {
     let mut frames = FramedWrite::new(stdout, wire::frames());
-    while let Some(Some(message)) = queued.recv().await {
+    loop {
+        let message = tokio::select! {
+            biased;
+            message = queued.recv() => message.flatten(),
+            frame = streams.next_frame() => {
+                frames.send(frame?).await?;
+                continue;
+            }
+        };
+        let Some(message) = message else { break };
         let bytes = match &message {
             // A sandbox's end is the one way left to stop those processes, and the proof of it.
             Up::Notice(notice) if sandboxed && is_out_of_hand(&notice.snapshot.life) => {

@@ -1,4 +1,5 @@
-//! What crosses a worker's stream: a line that names the wire's version, then frames of JSON, each after its length.
+//! What crosses a worker's stream: a line that names the wire's version, then frames, each after its length. A
+//! frame is JSON, unless it belongs to the [byte streams](crate::streams).
 
 use std::io;
 use std::os::fd::AsFd;
@@ -61,6 +62,13 @@ pub enum Down {
     Ping,
     /// Stops every session, sends their records, and exits.
     Leave,
+}
+
+/// What the gateway opens a byte stream for. It crosses as postcard, so no field may be skipped or flattened.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Purpose {
+    /// A connection to a port that the session listens on.
+    Port(SessionId, u16),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -12,6 +12,7 @@ use tokio_util::codec::{FramedRead, FramedWrite};
 
 use super::handle::Worker;
 use crate::channel::{Channel, Ending};
+use crate::streams::Streams;
 use crate::wire::{self, Down};
 
 /// A worker that has work to do is asked this often whether it lives, and given up after this many silences.
@@ -26,7 +27,7 @@ impl Worker {
         let Channel { reader, writer, close } = channel;
         let fault = tokio::select! {
             fault = self.listen(reader) => fault.err(),
-            () = speak(writer, queued) => None,
+            () = speak(writer, queued, &self.streams) => None,
             () = self.abandon.notified() => Some("it did not do as it was told".into()),
         };
         self.state.lock().leaving = true;
@@ -68,7 +69,7 @@ impl Worker {
             let changed = self.changed.notified();
             let has_work = {
                 let state = self.state.lock();
-                !state.sessions.is_empty() || !state.calls.is_empty()
+                !state.sessions.is_empty() || !state.calls.is_empty() || !self.streams.is_empty()
             };
             if !has_work {
                 changed.await;
@@ -87,12 +88,21 @@ impl Worker {
     }
 }
 
-/// Writes what is queued. After a failed write it waits, so that what the worker said last is still read.
-async fn speak(writer: impl AsyncWrite + Unpin, mut queued: mpsc::Receiver<Down>) {
+/// Writes what is queued, and else what the streams have. After a failed write it waits, so that what the worker
+/// said last is still read.
+async fn speak(writer: impl AsyncWrite + Unpin, mut queued: mpsc::Receiver<Down>, streams: &Streams) {
     let mut frames = FramedWrite::new(writer, wire::frames());
-    while let Some(message) = queued.recv().await {
-        let bytes = message.bytes();
-        if async { frames.send(wire::encode(message, bytes).await?).await }.await.is_err() {
+    loop {
+        let frame = tokio::select! {
+            biased;
+            message = queued.recv() => {
+                let Some(message) = message else { return };
+                let bytes = message.bytes();
+                wire::encode(message, bytes).await
+            }
+            frame = streams.next_frame() => frame,
+        };
+        if async { frames.send(frame?).await }.await.is_err() {
             std::future::pending::<()>().await;
         }
     }

@@ -13,7 +13,8 @@ use tokio::time::{sleep, timeout};
 use super::calls::MAX_OPEN_CALLS;
 use super::roster::{Message, Roster};
 use crate::channel::{Channel, Ending};
-use crate::wire::{Down, Up};
+use crate::streams::{Stream, Streams};
+use crate::wire::{Down, Purpose, Up};
 
 /// How long a worker that was told to stop has, beyond its sessions' grace. Giving it up loses their output, so this is
 /// longer than it takes to notice a link that has fallen silent.
@@ -22,6 +23,7 @@ const STOP_MARGIN: Duration = Duration::from_secs(10);
 pub(crate) struct Worker {
     pub(super) roster: Arc<Roster>,
     outgoing: mpsc::Sender<Down>,
+    pub(super) streams: Arc<Streams>,
     pub(super) state: Mutex<State>,
     /// False while the link to its node is down.
     pub(super) reachable: watch::Receiver<bool>,
@@ -79,6 +81,7 @@ impl Worker {
         let worker = Arc::new(Self {
             roster: roster.clone(),
             outgoing,
+            streams: Arc::default(),
             state: Mutex::default(),
             reachable,
             ended: watch::Sender::new(None),
@@ -93,6 +96,7 @@ impl Worker {
                 Err(complaint) => Ending { confirmed: true, complaint },
             };
             this.state.lock().leaving = true;
+            this.streams.lose();
             this.lose_sessions(&ending);
             this.ended.send_replace(Some(ending));
             this.state.lock().calls.clear();
@@ -145,6 +149,11 @@ impl Worker {
         self.state.lock().leases += 1;
         self.changed.notify_waiters();
         Lease(self.clone())
+    }
+
+    /// Opens a byte stream, which keeps it from counting as idle. While its link is down, the stream only waits.
+    pub fn open_stream(self: &Arc<Self>, purpose: Purpose) -> std::io::Result<Stream> {
+        self.streams.open(purpose, self.lease())
     }
 
     /// Asks again whenever its calls, its sessions or its link have changed.

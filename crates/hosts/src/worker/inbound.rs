@@ -12,6 +12,7 @@ use tokio_util::bytes::BytesMut;
 use super::handle::Worker;
 use super::roster::Message;
 use crate::channel::Ending;
+use crate::streams::is_stream_frame;
 use crate::wire::{self, QUICK_BYTES, Up};
 
 /// Notices are kept, so they may not be as large as a frame. This holds the leftovers of a fork storm.
@@ -19,6 +20,9 @@ const MAX_NOTICE_BYTES: usize = 2 << 20;
 
 impl Worker {
     pub(super) async fn take_in(self: &Arc<Self>, frame: BytesMut) -> Result<(), String> {
+        if is_stream_frame(&frame) {
+            return self.streams.take_in(&frame).map_err(|error| format!("it broke a stream's rules ({error})"));
+        }
         let bytes = frame.len();
         match wire::decode(frame).await.map_err(|_| "it sent garbage")? {
             Up::Alive => Ok(()),
