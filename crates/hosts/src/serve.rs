@@ -35,6 +35,7 @@ struct Server {
 pub async fn serve_worker(sandboxed: bool) -> io::Result<()> {
     let mut own = Caller::current();
     meanwhile_proc::raise_descriptor_limit();
+    crate::node::follow_loader();
     if sandboxed {
         crate::sandbox::settle_in();
         crate::sandbox::hand_out(&mut own)?;

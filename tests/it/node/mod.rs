@@ -2,6 +2,7 @@
 //!
 //! A node here is a scratch `$HOME` on this machine, which is how `/proc` tells its processes from all others.
 
+mod copies;
 mod cuts;
 mod environments;
 mod failures;

@@ -17,6 +17,7 @@ use tokio::time::{sleep, sleep_until, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
+use super::copies;
 use super::link::{End, Link, MAX_SILENCE, MAX_WAITING_CHUNKS, Packet, Resume, Welcome, Wire, pour};
 use super::trace::Trace;
 use crate::channel::{Channel, Ending, spawn_kept};
@@ -82,6 +83,11 @@ pub async fn serve_daemon(options: DaemonOptions) -> io::Result<()> {
     let Some(_claim) = home.claim().map_err(unusable)? else { return Ok(()) };
     let folder = FileId::at(home.path()).map_err(unusable)?;
     let (listener, socket) = home.listen().map_err(unusable)?;
+    let _copy = copies::hold_own();
+    copies::follow_loader();
+    if let Some(node_home) = options.folder.parent() {
+        copies::remove_unused(node_home);
+    }
     let caller =
         Caller { cwd: meanwhile_proc::user_home().filter(|home| home.is_dir()).map(Into::into), ..Caller::current() };
     meanwhile_proc::raise_descriptor_limit();
@@ -197,9 +203,9 @@ impl Daemon {
         chunks: mpsc::Receiver<Vec<u8>>,
         closed: CancellationToken,
     ) -> Result<Ending, String> {
-        let program = crate::daemon::own_binary().map_err(|error| error.to_string())?;
-        let Channel { reader, writer, close } =
-            spawn_kept(&self.keepers, &[program.into(), "worker".into()], self.caller.clone()).await?;
+        let mut words = copies::own_words().map_err(|error| error.to_string())?;
+        words.push("worker".into());
+        let Channel { reader, writer, close } = spawn_kept(&self.keepers, &words, self.caller.clone()).await?;
         let input_ended = async {
             let given_up = async {
                 closed.cancelled().await;

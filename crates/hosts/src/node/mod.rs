@@ -8,6 +8,7 @@
 //! daemon and gateway resumes where it broke, so a worker's stream never notices. Slots are counted at the gateway.
 
 mod connection;
+mod copies;
 mod daemon;
 mod environments;
 mod link;
@@ -28,6 +29,7 @@ use meanwhile_tools::words::label;
 use parking_lot::{Mutex, MutexGuard};
 
 pub use self::connection::Node;
+pub(crate) use self::copies::follow_loader;
 pub use self::daemon::{DaemonOptions, serve_daemon};
 pub use self::environments::{Environment, Environments};
 pub use self::pairing::{NewNode, Pairing, Route};

@@ -8,7 +8,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::time::{sleep, timeout};
 
-use super::DaemonOptions;
+use super::{DaemonOptions, copies};
 use crate::home::Home;
 use crate::wire::own_stdio;
 
@@ -18,6 +18,7 @@ const RETRY: Duration = Duration::from_millis(50);
 
 /// Relays one connection.
 pub async fn serve_relay(options: DaemonOptions) -> io::Result<()> {
+    let _copy = copies::hold_own();
     let daemon =
         timeout(PATIENCE, reach_daemon(&options)).await.map_err(|_| io::Error::other("its daemon does not answer"))?;
     let (mut stdin, mut stdout) = own_stdio()?;
@@ -41,8 +42,10 @@ async fn reach_daemon(options: &DaemonOptions) -> io::Result<BufReader<UnixStrea
             }
         }
         sleep(std::mem::replace(&mut pause, RETRY)).await;
-        let mut command = Command::new(crate::daemon::own_binary()?);
+        let mut words = copies::own_words()?.into_iter();
+        let mut command = Command::new(words.next().unwrap_or_default());
         command
+            .args(words)
             .args(["node", "daemon"])
             .arg(&options.folder)
             .args([options.run, options.orphan_grace_ms].map(|n| n.to_string()));

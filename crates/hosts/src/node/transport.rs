@@ -2,8 +2,6 @@
 //!
 //! The script goes to that shell on its stdin, so nothing that a user wrote passes through a login shell.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::fs::MetadataExt;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -15,6 +13,7 @@ use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
+use super::copies::{self, COPY_PATIENCE};
 use super::daemon::UNUSABLE_FOLDER;
 use super::link::{Resume, Welcome, Wire};
 use super::pairing::{Pairing, Route};
@@ -24,10 +23,6 @@ use crate::wire::{MARK, WIRE_VERSION, check_greeting, read_marked};
 
 /// For a login, and for the daemon of an earlier gateway to stop its processes.
 const LOGIN_PATIENCE: Duration = Duration::from_secs(25);
-const COPY_PATIENCE: Duration = Duration::from_secs(600);
-
-/// Each read of a file is a trip to another thread.
-const COPY_BUFFER_BYTES: usize = 1 << 20;
 
 /// What the daemon or ssh may say, and what to do about it. The first that fits counts.
 const REMEDIES: [(&str, &str); 5] = [
@@ -67,8 +62,7 @@ struct Shell {
 pub(super) async fn connect(pairing: &Pairing, run: u64, resume: Resume) -> Result<Login, String> {
     let (mut shell, mut said) = Shell::open(pairing, run).await?;
     if let Some(system) = said.strip_prefix("missing") {
-        shell.install(system.trim()).await?;
-        (shell, said) = Shell::open(pairing, run).await?;
+        (shell, said) = shell.install(system.trim()).await?;
     }
     check_greeting(&said)?;
     let mut wire = Wire::new(shell.stdout, shell.stdin);
@@ -111,28 +105,24 @@ impl Shell {
         }
     }
 
-    async fn install(self, system: &str) -> Result<(), String> {
-        let Self { transport: _transport, mut stdin, mut stdout, complaint } = self;
+    /// Sends a copy, and returns the first thing that its daemon says. A node with no `uname` names no system.
+    async fn install(mut self, system: &str) -> Result<(Self, String), String> {
         let by_hand = format!(
             "Install meanwhile {VERSION} there, in the PATH of a login: `cargo install`, the wheel or the .deb."
         );
         let ours = rustix::system::uname();
-        if system != format!("{} {}", ours.sysname().to_string_lossy(), ours.machine().to_string_lossy()) {
+        let ours = format!("{} {}", ours.sysname().to_string_lossy(), ours.machine().to_string_lossy());
+        if !system.is_empty() && system != ours {
             return Err(format!("it is {}, where this machine's meanwhile does not run. {by_hand}", label(system, 60)));
         }
-        let copy = async {
-            let program = tokio::fs::File::open(crate::daemon::own_binary().ok()?).await.ok()?;
-            tokio::io::copy_buf(&mut BufReader::with_capacity(COPY_BUFFER_BYTES, program), &mut stdin).await.ok()?;
-            drop(stdin);
-            read_marked(&mut stdout).await
-        };
-        match timeout(COPY_PATIENCE, copy).await {
-            Ok(Some(said)) if said == "installed" => Ok(()),
-            _ => Err(format!(
-                "a copy of this machine's meanwhile cannot be put or run there ({}). {by_hand}",
-                complaint.await
-            )),
+        if let Ok(Some(said)) = timeout(COPY_PATIENCE, copies::send(&mut self.stdin, &mut self.stdout)).await {
+            return Ok((self, said));
         }
+        let complaint = self.complaint.await;
+        Err(format!(
+            "a copy of this machine's meanwhile cannot be put or run there ({complaint}). \
+             Give --home a folder where programs can be written and run. Or: {by_hand}"
+        ))
     }
 }
 
@@ -179,34 +169,19 @@ fn script(pairing: &Pairing, run: u64) -> Result<String, String> {
         absolute if absolute.starts_with('/') => quote(absolute)?.into_owned(),
         relative => format!("\"$HOME\"/{}", quote(relative)?),
     };
-    let (id, grace, build) = (&pairing.id, pairing.node.orphan_grace_ms, build_id());
+    let (id, grace) = (&pairing.id, pairing.node.orphan_grace_ms);
+    let spare_home = pairing.node.home.is_none().then(|| format!("${{TMPDIR:-/tmp}}/meanwhile-{id}"));
     Ok(format!(
         r#"{{
-[ -t 0 ] && printf '\n{MARK} terminal\n' && exit
-home={home}; copy=$home/bin/meanwhile-{VERSION}-{build:x}
-fits() {{ [ "$("$1" node wire </dev/null)" = {WIRE_VERSION} ]; }}
-for program in "$copy" "$(command -v meanwhile)"; do
-    fits "$program" 2>/dev/null && exec "$program" node relay "$home/node-{id}" {run} {grace}
-done
-printf '\n{MARK} missing %s\n' "$(uname -sm)"
-umask 077; draft=$copy.$$
-mkdir -p "$home/bin" && cat >"$draft" && chmod 700 "$draft" && fits "$draft" && mv "$draft" "$copy" &&
-    printf '\n{MARK} installed\n'
-rm -f "$draft"; exit
-}}
-"#
+mw_mark='{MARK}' mw_wire={WIRE_VERSION} mw_unusable='{UNUSABLE_FOLDER}' mw_node={id} mw_run={run} mw_grace={grace}
+mw_home={home} mw_spare_home={spare_home} mw_build={build} mw_attempt={attempt:08x}
+{steps}}}
+"#,
+        spare_home = spare_home.unwrap_or_default(),
+        build = copies::build_name(),
+        attempt = fastrand::u32(..),
+        steps = include_str!("login.sh"),
     ))
-}
-
-/// Tells two builds of one version apart.
-fn build_id() -> u32 {
-    let mut hasher = DefaultHasher::new();
-    crate::daemon::own_binary()
-        .and_then(std::fs::metadata)
-        .map(|file| (file.len(), file.mtime()))
-        .ok()
-        .hash(&mut hasher);
-    hasher.finish() as u32
 }
 
 fn explain(complaint: String, otherwise: &str) -> String {
