@@ -7,13 +7,14 @@ use clap::{Args, Subcommand};
 const ADD_EXAMPLES: &str = "Examples:
   meanwhile node add big --ssh me@big.example.com
   meanwhile node add lab --ssh lab --ssh-option ProxyJump=gate --capacity 4
-  meanwhile node add pod --command kubectl exec -i builder --";
+  meanwhile node add box --command podman exec -i builder
+  meanwhile node add ci --kubernetes --image rust:1 --namespace agents";
 
 #[derive(Subcommand)]
 pub enum NodeCommand {
-    /// Pair a machine, and copy meanwhile there if it has none
+    /// Pair a machine or a pool of Kubernetes pods, and copy meanwhile there if it has none
     #[command(after_help = ADD_EXAMPLES)]
-    Add(Add),
+    Add(Box<Add>),
     /// List the nodes
     List,
     /// End a node's processes; the next command connects it again
@@ -33,15 +34,15 @@ pub struct Add {
     /// What calls will know it by
     pub name: String,
     /// Reach it with ssh, as HOST, USER@HOST or a name from ~/.ssh/config
-    #[arg(long, value_name = "DESTINATION", required_unless_present = "command", conflicts_with = "command")]
+    #[arg(long, value_name = "DESTINATION", required_unless_present_any = ["command", "kubernetes"], conflicts_with = "command")]
     pub ssh: Option<String>,
     /// Give this to `ssh -o`, such as Port=2222
     #[arg(long, value_name = "OPTION", conflicts_with = "command", allow_hyphen_values = true)]
     pub ssh_option: Vec<String>,
-    /// How many agents can have processes there at once [default: its CPUs]
+    /// How many agents can have processes there at once [default: its CPUs, or 10 pods]
     #[arg(long, value_name = "N")]
     pub capacity: Option<usize>,
-    /// meanwhile's folder there [default: ~/.meanwhile]
+    /// meanwhile's folder there [default: ~/.meanwhile, or /.meanwhile in a pod]
     #[arg(long, value_name = "DIR")]
     pub home: Option<String>,
     /// Stop its processes after this long with no word from the gateway; 0 is never
@@ -50,6 +51,32 @@ pub struct Add {
     /// Reach it with all the words that follow, to which `sh` is added
     #[arg(long, value_name = "ARGV", num_args = 1.., allow_hyphen_values = true)]
     pub command: Vec<String>,
+    #[command(flatten)]
+    pub pool: Pool,
+}
+
+#[derive(Args)]
+#[group(conflicts_with_all = ["ssh", "ssh_option", "command"])]
+#[command(next_help_heading = "A pool of pods")]
+pub struct Pool {
+    /// Give each environment a pod, through kubectl
+    #[arg(long)]
+    pub kubernetes: bool,
+    /// The pods' image, which needs a `sh` [default: the template's]
+    #[arg(long)]
+    pub image: Option<String>,
+    /// kubectl's context [default: the current one, from now on]
+    #[arg(long)]
+    pub context: Option<String>,
+    /// Where the pods go [default: the context's]
+    #[arg(long)]
+    pub namespace: Option<String>,
+    /// A Pod or a template, as YAML or JSON, with requests, limits, volumes and selectors
+    #[arg(long, value_name = "FILE")]
+    pub pod_template: Option<PathBuf>,
+    /// How long a pod stays with nothing to do [default: 5m]
+    #[arg(long, value_name = "TIME", value_parser = super::duration::parse)]
+    pub keep_warm: Option<std::time::Duration>,
 }
 
 #[derive(Args)]

@@ -72,7 +72,7 @@ impl Hosts {
         admission: Admission,
         caller: &Arc<Caller>,
         turn: Option<&Arc<CancellationToken>>,
-        _progress: &Progress,
+        progress: &Progress,
     ) -> Result<Prepared, Refusal> {
         let (host, kind, node) = match admission.target() {
             Target::Here => (Host::Here(admission.into_spec().into(), caller.clone()), HostKind::Gateway, None),
@@ -85,8 +85,10 @@ impl Hosts {
                 (Host::Worker(lease, start.into()), HostKind::Sandbox, None)
             }
             Target::Node { named, configured } => {
-                let (lease, node) =
-                    self.nodes.lease(admission.agent(), named.as_deref(), configured.as_deref(), turn).await?;
+                let (lease, node) = self
+                    .nodes
+                    .lease(admission.agent(), named.as_deref(), configured.as_deref(), turn, progress)
+                    .await?;
                 let start = Start { spec: admission.into_spec(), inherited: None };
                 (Host::Worker(lease, start.into()), HostKind::Node, Some(node))
             }

@@ -131,7 +131,7 @@ impl Admin {
 
     async fn check_nodes(&self, agents: &[AgentId]) -> Vec<Check> {
         let reached = join_all(
-            self.nodes().all().into_iter().map(|node| async move { (node.name().to_owned(), node.connected().await) }),
+            self.nodes().all().into_iter().map(|node| async move { (node.name().to_owned(), node.check().await) }),
         )
         .await;
         let check = |(name, outcome): &(String, Result<(), String>)| match outcome {

@@ -1,5 +1,7 @@
 //! `meanwhile env`.
 
+use std::collections::HashMap;
+
 use meanwhile_hosts::node::Environment;
 use meanwhile_tools::words::{label, table};
 use meanwhile_tools::{Refusal, Reply};
@@ -13,11 +15,24 @@ impl Admin {
     pub(super) fn list_environments(&self) -> Reply {
         let all: Vec<_> = self.nodes().environments().all().cloned().collect();
         let (mut rows, mut fields) = (vec![["ID", "AGENT", "NODE", "SESSIONS"].map(String::from)], Vec::new());
+        let mut pods = HashMap::new();
+        for node in self.nodes().all() {
+            // A pod that is ending gives way to its successor.
+            let mut of_node = node.pods();
+            of_node.sort_by_key(|pod| pod.state != "ending");
+            pods.extend(of_node.into_iter().map(|pod| ((node.name().to_owned(), pod.agent.clone()), pod)));
+        }
         for Environment { id, agent, node, .. } in all {
             let (sessions, holds_slot) = self.nodes().find(&node).map(|node| node.work_of(&agent)).unwrap_or_default();
             let sessions: Vec<&str> = sessions.iter().map(|id| &**id).collect();
-            fields
-                .push(json!({"id": id, "agent": *agent, "node": node, "holdsSlot": holds_slot, "sessions": sessions}));
+            let mut field =
+                json!({"id": id, "agent": *agent, "node": node, "holdsSlot": holds_slot, "sessions": sessions});
+            let pod = pods.get(&(node.clone(), Some(agent.clone())));
+            if let Some((field, pod)) = field.as_object_mut().zip(pod) {
+                field.insert("pod".into(), json!({"name": pod.name, "state": pod.state}));
+            }
+            fields.push(field);
+            let node = pod.map_or(node.clone(), |pod| format!("{node} (pod {}, {})", pod.name, label(&pod.state, 60)));
             rows.push([id, label(&agent, 80), node, sessions.join(" ")]);
         }
         report(
@@ -35,7 +50,7 @@ impl Admin {
         let node = self.nodes().find(&old.node)?;
         let _bar = node.bar(Some(&old.agent));
         try_to_reach(&node).await;
-        let uncertain = node.stop_workers(Some(&old.agent)).await;
+        let uncertain = node.clear(Some(&old.agent)).await;
         self.nodes().environments().remove(|known| known.id == old.id);
         let mut done = format!("Retired {}.", old.id);
         if let Some(new) = new {

@@ -4,9 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use meanwhile_hosts::node::{Environment, NewNode, Node, Nodes, Pairing, Route};
+use meanwhile_hosts::node::{Doubts, Environment, NewNode, Node, Nodes, Pairing, PodSummary, Route, pin};
 use meanwhile_policy::AgentId;
-use meanwhile_session::SessionId;
 use meanwhile_session::threads::look_up;
 use meanwhile_tools::words::{id_list, label, table};
 use meanwhile_tools::{Refusal, Reply};
@@ -111,10 +110,12 @@ impl Admin {
         } else if self.nodes().all().len() >= MAX_NODES {
             return Err(Refusal::new(format!("A gateway can have {MAX_NODES} nodes. Remove one.")));
         }
+        let not_added = |cause| Refusal::new(format!("Node {name} was not added: {cause}"));
+        let pairing = pin(pairing).await.map_err(not_added)?;
         let row = (name.clone(), serde_json::to_string(&pairing).map_err(|error| Refusal::new(error.to_string()))?);
         let node = self.nodes().candidate(pairing);
         let mut candidate = Candidate(Some(node.clone()));
-        node.connected().await.map_err(|cause| Refusal::new(format!("Node {name} was not added: {cause}")))?;
+        node.check().await.map_err(not_added)?;
         self.store.run(move |db| db.execute("INSERT INTO nodes (name, pairing) VALUES (?1, ?2)", row)).await?;
         candidate.0 = None;
         self.nodes().insert(node.clone());
@@ -126,6 +127,11 @@ impl Admin {
         let row = |node: &Arc<Node>| {
             let problem = node.problem.borrow().clone().unwrap_or_else(|| "connecting".into());
             let state = if node.is_connected() { "connected".into() } else { format!("not connected: {problem}") };
+            let state = match node.pods().len() {
+                0 => state,
+                1 => format!("1 pod, {state}"),
+                pods => format!("{pods} pods, {state}"),
+            };
             [node.name().into(), format!("{}/{}", node.slots_used(), node.capacity()), label(&route(node), 60), state]
         };
         let rows: Vec<_> = [["NAME", "SLOTS", "THROUGH", "STATE"].map(String::from)]
@@ -145,7 +151,7 @@ impl Admin {
                 node.name()
             )));
         }
-        confirmed(node, &node.stop_workers(None).await)?;
+        confirmed(node, &node.clear(None).await)?;
         node.disconnect().await;
         Ok(all_gone(&format!("Stopped node {}.", node.name())))
     }
@@ -156,10 +162,12 @@ impl Admin {
         self.store.run(move |db| db.execute("DELETE FROM nodes WHERE name = ?1", row)).await?;
         self.nodes().remove(name);
         try_to_reach(&node).await;
-        let uncertain = id_list(&node.stop_workers(None).await);
+        let uncertain = in_doubt(&node.clear(None).await);
         node.disconnect().await;
         let doubt = |about: &str| {
             let fate = match node.pairing.node.orphan_grace_ms {
+                0 if node.pool.is_some() => "It has no orphan grace, so delete its pods with `kubectl`.",
+                _ if node.pool.is_some() => "Its pods end at its orphan grace, and `kubectl` can then delete them.",
                 0 => "It has no orphan grace, so end `meanwhile node daemon` there by hand.",
                 _ => "It stops its processes at its orphan grace.",
             };
@@ -205,28 +213,39 @@ fn all_gone(done: &str) -> Reply {
     report(format!("{done} None of its processes is left."), json!({"cleanup": "confirmed"}))
 }
 
-pub(super) fn confirmed(node: &Node, uncertain: &[SessionId]) -> Result<(), Refusal> {
+fn in_doubt(Doubts { sessions, pods }: &Doubts) -> String {
+    let pods = pods.iter().map(|pod| format!("the pod {pod}"));
+    let all: Vec<_> = Some(id_list(sessions)).filter(|ids| !ids.is_empty()).into_iter().chain(pods).collect();
+    label(&all.join(", "), 1000)
+}
+
+pub(super) fn confirmed(node: &Node, doubts: &Doubts) -> Result<(), Refusal> {
+    let uncertain = in_doubt(doubts);
     if uncertain.is_empty() {
         return Ok(());
     }
-    let (name, sessions) = (node.name(), id_list(uncertain));
-    let why = if node.is_connected() {
-        "could not stop them"
-    } else {
-        "is unreachable, and stops them when the link is back"
+    let why = match (node.is_connected(), &node.pool) {
+        (true, Some(_)) => "has no word from its cluster that the container has ended",
+        (true, None) => "could not stop them",
+        (false, _) => "is unreachable, and stops them when the link is back",
     };
-    Err(Refusal::new(format!("Cleanup is uncertain for {sessions}: node {name} {why}.")))
+    Err(Refusal::new(format!("Cleanup is uncertain for {uncertain}: node {} {why}.", node.name())))
 }
 
 fn route(node: &Node) -> String {
     match &node.pairing.node.route {
         Route::Ssh { destination, .. } => format!("ssh {destination}"),
         Route::Command(words) => words.join(" "),
+        Route::Kubernetes(cluster) => {
+            let place: Vec<_> = cluster.context.iter().chain(&cluster.namespace).map(String::as_str).collect();
+            format!("kubernetes {} {}", place.join("/"), cluster.image.as_deref().unwrap_or_default())
+        }
     }
 }
 
 fn describe(node: &Node) -> Value {
-    json!({
+    let pod = |pod: PodSummary| json!({"name": pod.name, "agent": pod.agent.as_deref(), "state": pod.state});
+    let mut fields = json!({
         "name": node.name(),
         "id": node.pairing.id,
         "connected": node.is_connected(),
@@ -234,7 +253,11 @@ fn describe(node: &Node) -> Value {
         "slotsUsed": node.slots_used(),
         "through": route(node),
         "problem": *node.problem.borrow(),
-    })
+    });
+    if let Some(fields) = fields.as_object_mut().filter(|_| node.pool.is_some()) {
+        fields.insert("pods".into(), node.pods().into_iter().map(pod).collect());
+    }
+    fields
 }
 
 #[cfg(test)]

@@ -13,6 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::link::{BEAT, End, Link, MAX_WAITING_CHUNKS, Packet, Resume, Welcome, pour};
 use super::pairing::Pairing;
+use super::pool::Pool;
 use super::slots::Slot;
 use super::trace::Trace;
 use super::transport::{self, Login};
@@ -31,16 +32,18 @@ const LEAVE_PATIENCE: Duration = Duration::from_secs(2);
 /// Between a worker's handle and the link.
 const STREAM_BUFFER_BYTES: usize = 64 << 10;
 
-/// A paired machine.
+/// A paired machine, a pool, or one pod of a pool.
 pub struct Node {
     pub(super) roster: Arc<Roster>,
     pub pairing: Pairing,
+    /// A pool has no daemon or slots, which its pods have. It counts as connected while its cluster answers.
+    pub pool: Option<Arc<Pool>>,
     /// It is also marked as changed while bulk data crosses, which holds up the workers' answers.
     pub(super) reachable: watch::Sender<bool>,
     /// Why the last try failed or the last connection broke. It changes at every try.
     pub problem: watch::Sender<Option<String>>,
     /// Cuts short the pause before the next try.
-    wanted: Notify,
+    pub(super) wanted: Notify,
     pub(super) slots: Mutex<Vec<Slot>>,
     /// The agents whose processes here are being stopped, and who get no slot meanwhile. `None` is everyone.
     pub(super) barred: Mutex<Vec<Option<AgentId>>>,
@@ -75,6 +78,7 @@ struct Stream {
 impl Node {
     pub(super) fn new(pairing: Pairing, roster: Arc<Roster>) -> Arc<Self> {
         Arc::new(Self {
+            pool: Pool::of(&pairing, &roster),
             roster,
             pairing,
             reachable: watch::Sender::new(false),
@@ -102,7 +106,7 @@ impl Node {
 
     /// Whether it has been connected in this gateway's life, which ended whatever an earlier one left there.
     pub fn was_reached(&self) -> bool {
-        self.cpus.load(Ordering::Relaxed) > 0
+        self.cpus.load(Ordering::Relaxed) > 0 || self.pool.as_ref().is_some_and(|pool| pool.was_listed())
     }
 
     pub fn is_stopped(&self) -> bool {
@@ -120,11 +124,19 @@ impl Node {
     /// Waits until it is connected, or one more try has failed.
     pub async fn connected(self: &Arc<Self>) -> Result<(), String> {
         let mut tries = self.problem.subscribe();
-        if !self.is_connected() {
+        // Nothing tells an idle pool that its cluster has gone.
+        if !self.is_connected() || self.pool.is_some() {
             self.wake();
             let _ = tries.changed().await;
         }
         if self.is_connected() { Ok(()) } else { Err(tries.borrow().clone().unwrap_or_default()) }
+    }
+
+    /// The same, and of a pool also whether it may make its pods.
+    pub async fn check(self: &Arc<Self>) -> Result<(), String> {
+        let Some(pool) = &self.pool else { return self.connected().await };
+        let (allowed, connected) = tokio::join!(pool.check(), self.connected());
+        allowed.and(connected)
     }
 
     /// Ends its daemon if that can be reached, and stops connecting. Workers that remain are lost.
@@ -134,10 +146,18 @@ impl Node {
             daemon.link.send(&Packet::Leave);
             let _ = timeout(LEAVE_PATIENCE, self.reachable.subscribe().wait_for(|reachable| !reachable)).await;
         }
+        self.pool.iter().for_each(|pool| pool.give_up());
         *self.reconnector.lock() = None;
         self.reachable.send_replace(false);
         self.problem.send_replace(Some("it was stopped; the next command connects it again.".into()));
         daemon.inspect(|daemon| daemon.lose_workers(false, "its node was let go"));
+    }
+
+    /// Stops connecting, without a word to its daemon. Workers that remain are lost, for this reason.
+    pub(super) fn abandon(&self, is_gone: bool, why: &str) {
+        *self.reconnector.lock() = None;
+        self.reachable.send_replace(false);
+        self.daemon.lock().take().inspect(|daemon| daemon.lose_workers(is_gone, why));
     }
 
     /// Starts a worker there. What is written to the channel follows at once, with no round trip between.
@@ -164,6 +184,9 @@ impl Node {
     }
 
     async fn stay_connected(self: Arc<Self>) {
+        if let Some(pool) = &self.pool {
+            return pool.follow(&self).await;
+        }
         // A daemon that knows another number belongs to a past that we have forgotten, and has to leave.
         let run = fastrand::u64(..);
         let mut pause = FIRST_RETRY;

@@ -18,6 +18,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::copies;
+use super::first_process::FirstProcess;
 use super::link::{End, Link, MAX_SILENCE, MAX_WAITING_CHUNKS, Packet, Resume, Welcome, Wire, pour};
 use super::trace::Trace;
 use crate::channel::{Channel, Ending, spawn_kept};
@@ -88,8 +89,9 @@ pub async fn serve_daemon(options: DaemonOptions) -> io::Result<()> {
     if let Some(node_home) = options.folder.parent() {
         copies::remove_unused(node_home);
     }
-    let caller =
-        Caller { cwd: meanwhile_proc::user_home().filter(|home| home.is_dir()).map(Into::into), ..Caller::current() };
+    let first_process = FirstProcess::beside(&options.folder);
+    let cwd = first_process.as_ref().and_then(FirstProcess::directory).or_else(meanwhile_proc::user_home);
+    let caller = Caller { cwd: cwd.filter(|cwd| cwd.is_dir()).map(Into::into), ..Caller::current() };
     meanwhile_proc::raise_descriptor_limit();
     let trace = Trace::read(&options.folder);
     let daemon = Arc::new(Daemon {
@@ -104,6 +106,10 @@ pub async fn serve_daemon(options: DaemonOptions) -> io::Result<()> {
         is_in_doubt: AtomicBool::new(false),
         leave: CancellationToken::new(),
     });
+    if let Some(first_process) = first_process {
+        let this = daemon.clone();
+        tokio::spawn(first_process.reassure(this.options.orphan_grace_ms, move || this.link.last_heard()));
+    }
     let told_to_stop = crate::daemon::stop_signal()?;
     crate::daemon::release_starter()?;
     let mut connection = None;

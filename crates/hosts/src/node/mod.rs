@@ -11,8 +11,10 @@ mod connection;
 mod copies;
 mod daemon;
 mod environments;
+mod first_process;
 mod link;
 mod pairing;
+mod pool;
 mod relay;
 mod slots;
 mod trace;
@@ -32,8 +34,10 @@ pub use self::connection::Node;
 pub(crate) use self::copies::follow_loader;
 pub use self::daemon::{DaemonOptions, serve_daemon};
 pub use self::environments::{Environment, Environments};
-pub use self::pairing::{NewNode, Pairing, Route};
+pub use self::pairing::{Cluster, NewNode, Pairing, Route};
+pub use self::pool::{PodSummary, Pool, pin};
 pub use self::relay::serve_relay;
+pub use self::slots::Doubts;
 use crate::worker::Roster;
 
 const NO_NODES: &str = "No node is paired: `meanwhile node add NAME --ssh HOST` adds one.";
@@ -90,14 +94,15 @@ impl Nodes {
     }
 
     pub(crate) fn is_idle(&self) -> bool {
-        self.all().iter().all(|node| node.slots_used() == 0) && !self.environments().all().any(|it| it.moved)
+        let is_empty = |node: &Arc<Node>| node.slots_used() == 0 && node.pods().is_empty();
+        self.all().iter().all(is_empty) && !self.environments().all().any(|it| it.moved)
     }
 
     /// Stops every node, and returns the sessions whose end is not confirmed.
     pub(crate) async fn shut_down(&self) -> Vec<SessionId> {
         self.is_shut_down.store(true, Ordering::Relaxed);
         let leave = |node: Arc<Node>| async move {
-            let uncertain = node.stop_workers(None).await;
+            let uncertain = node.clear(None).await.sessions;
             node.disconnect().await;
             uncertain
         };

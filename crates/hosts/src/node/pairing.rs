@@ -41,6 +41,24 @@ pub enum Route {
     },
     /// Through these words, followed by `sh`.
     Command(Vec<String>),
+    /// Through `kubectl`, to a pod for each environment.
+    Kubernetes(Cluster),
+}
+
+/// Where a pool's pods go, and what they are.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Cluster {
+    /// In place of the template's.
+    pub image: Option<String>,
+    /// A gateway that runs in the cluster has none.
+    pub context: Option<String>,
+    /// If not the context's.
+    pub namespace: Option<String>,
+    /// The user's file. Pairing replaces it with the pods' manifest, as JSON.
+    pub template: Option<String>,
+    /// How long a pod stays with nothing to do.
+    pub keep_warm_ms: u64,
 }
 
 /// A node to pair.
@@ -98,6 +116,10 @@ impl Pairing {
                 "ssh"
             }
             Route::Command(words) => words.first().map_or("", String::as_str),
+            Route::Kubernetes(cluster) if cluster.keep_warm_ms > *ORPHAN_GRACE_MS.end() => {
+                return Err(Refusal::new("--keep-warm must be at most ten years."));
+            }
+            Route::Kubernetes(_) => "kubectl",
         };
         let directory = caller.cwd.clone().map_or_else(|| "/".into(), PathBuf::from);
         let program = find(name, caller, &directory)

@@ -18,7 +18,9 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::connection::Node;
+use super::pool::{Claim, PodSummary};
 use super::{NO_NODES, Nodes};
+use crate::Progress;
 use crate::worker::{Lease, Worker};
 
 const SPARE_PATIENCE: Duration = Duration::from_millis(500);
@@ -32,6 +34,20 @@ pub(super) struct Slot {
     pub worker: Arc<Worker>,
     /// The turns that hold it.
     turns: Vec<Weak<CancellationToken>>,
+}
+
+/// What a stop could not confirm to have ended.
+#[derive(Default)]
+pub struct Doubts {
+    pub sessions: Vec<SessionId>,
+    pub pods: Vec<String>,
+}
+
+/// A command's place on a node.
+enum Place {
+    Worker(Lease),
+    /// It may have yet to start.
+    Pod(Claim),
 }
 
 /// Keeps an agent, or everyone, from starting anything on a node, until it is dropped.
@@ -67,11 +83,19 @@ impl Slot {
 
 impl Node {
     pub fn slots_used(&self) -> usize {
-        self.slots.lock().iter().filter(|slot| slot.is_held()).count()
+        let Some(pool) = &self.pool else { return self.slots.lock().iter().filter(|slot| slot.is_held()).count() };
+        pool.slots_used()
+    }
+
+    pub fn pods(&self) -> Vec<PodSummary> {
+        self.pool.iter().flat_map(|pool| pool.summaries()).collect()
     }
 
     /// The workers of one agent, or of all.
-    fn workers(&self, agent: Option<&AgentId>) -> Vec<Arc<Worker>> {
+    pub(super) fn workers(&self, agent: Option<&AgentId>) -> Vec<Arc<Worker>> {
+        if let Some(pool) = &self.pool {
+            return pool.machines().iter().flat_map(|machine| machine.workers(agent)).collect();
+        }
         let slots = self.slots.lock();
         slots
             .iter()
@@ -80,8 +104,16 @@ impl Node {
             .collect()
     }
 
+    /// Ends the processes of one agent or of all, and deletes their pods.
+    pub async fn clear(&self, agent: Option<&AgentId>) -> Doubts {
+        match &self.pool {
+            Some(pool) => pool.clear(agent).await,
+            None => Doubts { sessions: self.stop_workers(agent).await, pods: Vec::new() },
+        }
+    }
+
     /// Stops those workers, and returns the sessions whose end is not confirmed.
-    pub async fn stop_workers(&self, agent: Option<&AgentId>) -> Vec<SessionId> {
+    pub(super) async fn stop_workers(&self, agent: Option<&AgentId>) -> Vec<SessionId> {
         let mut workers = self.workers(agent);
         // An environment's logs outlast it, and such a worker has no command's process.
         workers.retain(|worker| agent.is_none() || !(worker.is_idle() && worker.keeps_reserves()));
@@ -100,7 +132,7 @@ impl Node {
         Bar { node: self, agent }
     }
 
-    async fn arrival(&self) {
+    pub(super) async fn arrival(&self) {
         let _ = self.reachable.subscribe().wait_for(|reachable| *reachable).await;
     }
 
@@ -110,10 +142,18 @@ impl Node {
 
     fn serves(&self, agent: &AgentId) -> bool {
         self.slots.lock().iter().any(|slot| slot.serves(agent))
+            || self.pool.as_ref().is_some_and(|pool| pool.serves(agent))
+    }
+
+    fn place(self: &Arc<Self>, agent: &AgentId, turn: Option<&Arc<CancellationToken>>) -> Option<Place> {
+        match &self.pool {
+            Some(pool) => pool.claim(agent).map(Place::Pod),
+            None => self.lease(agent, turn).map(Place::Worker),
+        }
     }
 
     /// The agent's worker here, or a new one if a slot is free.
-    fn lease(self: &Arc<Self>, agent: &AgentId, turn: Option<&Arc<CancellationToken>>) -> Option<Lease> {
+    pub(super) fn lease(self: &Arc<Self>, agent: &AgentId, turn: Option<&Arc<CancellationToken>>) -> Option<Lease> {
         let has_room = self.slots_used() < self.capacity();
         let mut slots = self.slots.lock();
         let index = match slots.iter().position(|slot| slot.serves(agent)) {
@@ -176,6 +216,7 @@ impl Nodes {
         named: Option<&str>,
         configured: Option<&str>,
         turn: Option<&Arc<CancellationToken>>,
+        progress: &Progress,
     ) -> Result<(Lease, String), Refusal> {
         let deadline = Instant::now() + SLOT_PATIENCE;
         loop {
@@ -195,8 +236,15 @@ impl Nodes {
                 (node.slots_used() as f64 / node.capacity() as f64, node.capacity().saturating_sub(node.slots_used()))
             };
             connected.sort_by(|a, b| load(a).0.total_cmp(&load(b).0).then(load(b).1.cmp(&load(a).1)));
-            if let Some((lease, node)) = connected.iter().find_map(|node| Some((node.lease(agent, turn)?, node))) {
+            if let Some((place, node)) = connected.iter().find_map(|node| Some((node.place(agent, turn)?, node))) {
                 self.environments.lock().note(agent, node.name());
+                let lease = match place {
+                    Place::Worker(lease) => Ok(Some(lease)),
+                    Place::Pod(claim) => claim.lease(agent, turn, progress).await,
+                };
+                let refusal =
+                    |why: String| format!("Nothing ran on node {}: {}.", node.name(), why.trim_end_matches('.'));
+                let Some(lease) = lease.map_err(|why| Refusal::new(refusal(why)))? else { continue };
                 return Ok((lease, node.name().into()));
             }
             let absent = candidates.iter().filter(|node| !node.is_connected()).map(|node| node.arrival().boxed());

@@ -145,6 +145,8 @@ fn command(pairing: &Pairing, has_directory: bool) -> Command {
             command.args(["--", destination]);
         }
         Route::Command(words) => drop(command.args(words.iter().skip(1))),
+        // Each of a pool's pods has a command of its own.
+        Route::Kubernetes(_) => {}
     }
     command.arg("sh").envs(&pairing.env).envs(pairing.ssh_auth_sock.iter().map(|path| ("SSH_AUTH_SOCK", path)));
     if has_directory {
