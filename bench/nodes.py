@@ -81,6 +81,32 @@ def private_mib(pid: int) -> float:
     return sum(map(int, re.findall(r"^RssAnon:\s+(\d+)", "".join(read_all([pid], "status")), re.M))) / 1024
 
 
+def forwarded_rows(server: Meanwhile) -> Iterator[Row]:
+    """A download through `forward`, and what it adds to a call."""
+    source = "import socket; s = socket.create_server(('127.0.0.1', 0)); b = bytes(1 << 20); c = s.accept()[0]"
+    command = f'python3 -c "{source}\nwhile True: c.sendall(b)"'
+    session = server.tool("exec", command=command, node="near", background=True, until="listening")["sessionId"]
+    port = server.tool("process", action="forward", sessionId=session)["localPort"]
+
+    def poll() -> float:
+        return timed(lambda: server.tool("process", action="poll", sessionId=session))
+
+    def download(megabytes: int) -> None:
+        for _ in range(megabytes):
+            assert len(incoming.read(1_000_000)) == 1_000_000
+
+    idle = median(50, poll)
+    with socket.create_connection(("127.0.0.1", port)) as connection, connection.makefile("rb") as incoming:
+        yield Row("100 MB through a forwarded port (ms)", timed(lambda: download(100)))
+        flood = threading.Thread(target=download, args=[500])
+        flood.start()
+        beside = median(20, poll)
+        assert flood.is_alive()
+        flood.join()
+    yield Row("a call beside that transfer (ms)", beside, 50, {"idle": idle})
+    server.tool("process", action="kill", sessionId=session)
+
+
 def rows() -> Iterator[Row]:
     with Meanwhile() as server, Cable(start_sshd(server)) as cable:
         config = f"-F{server.home}/ssh_config"
@@ -111,6 +137,7 @@ def rows() -> Iterator[Row]:
         others = {"local": local, "ssh": plain, "master": shared}
         yield Row("a short command on a node (ms)", median(200, lambda: run("near")), target, others)
         yield Row("the same, with a new worker (ms)", median(9, after_a_pause), target)
+        yield from forwarded_rows(server)
 
         add("far", f"--ssh-option=Port={cable.port}")
         cable.sizes.clear()

@@ -33,6 +33,7 @@ Examples:
   meanwhile wait lucky-dune --pattern 'ready in'  for a line of one session"
         }
         "watch" => "Example:\n  meanwhile watch lucky-dune --pattern Traceback",
+        "forward" => "Example:\n  meanwhile forward lucky-dune --port 3000",
         "cron" => {
             "Examples:
   meanwhile cron add --at 20m --text 'Check the deploy'
@@ -50,6 +51,7 @@ pub fn meaning(subcommand: &str, field: &Field) -> String {
         (_, "pattern") => "Wait until this regular expression matches new output",
         ("poll", "timeoutMs") => "Wait this many ms for output or the exit (default 0, at most 30000)",
         (_, "timeoutMs") => "Longest wait in ms (default 50000, at most 3600000)",
+        ("forward", "port") => "The port that it listens on, if it has several",
         ("list", "limit") => "Show at most this many sessions, the newest first",
         ("list", "maxChars") => "Show as many sessions as fit in this many characters",
         (_, "until") => "Wait until it ends, needs input, goes quiet, or listens on a TCP port",

@@ -74,10 +74,10 @@ fn of_exec(arguments: &Value, is_planning: bool) -> Result<Permission, Refusal> 
     })
 }
 
-/// Input can make an allowed program do anything.
+/// Input can make an allowed program do anything, and a forward opens a port of this machine.
 fn of_process(arguments: &Value) -> Permission {
     match ProcessRequest::from_json(arguments.clone()).map(|request| request.action) {
-        Ok(Action::Send(..)) | Err(_) => Permission::Unlisted,
+        Ok(Action::Send(..) | Action::Forward(_)) | Err(_) => Permission::Unlisted,
         Ok(_) => Permission::Allowed,
     }
 }

@@ -54,7 +54,7 @@ impl Tools for Relay {
     fn catalogue(&self) -> BoxFuture<'_, Value> {
         Box::pin(async {
             let reply = self.ask(&Op::Tools).await;
-            if reply.is_error() { catalogue(None).into() } else { reported(&reply).clone() }
+            if reply.is_error() { catalogue(None, false).into() } else { reported(&reply).clone() }
         })
     }
 

@@ -186,6 +186,11 @@ impl Gateway {
         self.setup.policy(agent)
     }
 
+    /// The tools as this agent is offered them now.
+    pub fn catalogue(&self, agent: &AgentId) -> serde_json::Map<String, Value> {
+        crate::catalogue::catalogue(Some(&self.policy(agent)), !self.sessions.hosts.nodes().all().is_empty())
+    }
+
     /// For a caller who brings none: the gateway's environment, in the agent's workspace or else the user's home.
     pub fn default_surroundings(&self, policy: &Policy) -> Caller {
         self.setup.default_surroundings(policy)

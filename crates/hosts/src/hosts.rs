@@ -1,6 +1,6 @@
 //! The one path from a call to a session, wherever that runs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use meanwhile_tools::{HostKind, Refusal};
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+use crate::forward::Forwards;
 use crate::node::Nodes;
 use crate::progress::Progress;
 use crate::sandbox::{Protected, Sandboxes};
@@ -26,6 +27,7 @@ pub struct Hosts {
     roster: Arc<Roster>,
     sandboxes: Sandboxes,
     nodes: Nodes,
+    forwards: Forwards,
 }
 
 /// An admitted command with a host that is ready for it.
@@ -54,7 +56,12 @@ impl Hosts {
     /// `listener` hears of each change before any answer shows it. It may stop and release sessions.
     pub fn new(protected: Protected, listener: impl Fn(Message) + Send + Sync + 'static) -> Self {
         let roster = Roster::new(listener);
-        Self { sandboxes: Sandboxes::new(roster.clone(), protected), nodes: Nodes::new(roster.clone()), roster }
+        Self {
+            forwards: Forwards::default(),
+            sandboxes: Sandboxes::new(roster.clone(), protected),
+            nodes: Nodes::new(roster.clone()),
+            roster,
+        }
     }
 
     pub fn nodes(&self) -> &Nodes {
@@ -213,6 +220,19 @@ impl Hosts {
     /// Whether the session runs in this very sandbox of Codex's.
     pub fn is_in(&self, id: &SessionId, sandbox: &CodexSandbox) -> bool {
         self.roster.worker_of(id).is_some_and(|worker| self.sandboxes.is_in(&worker, sandbox))
+    }
+
+    /// Opens a port of a worker's session at this machine's loopback, until the session ends, and gives its number
+    /// here. With `may_choose`, that is the same number if it is free.
+    pub fn forward(&self, id: &SessionId, port: u16, may_choose: bool) -> Result<u16, Refusal> {
+        let worker = self.roster.worker_of(id).filter(|worker| worker.runs(id));
+        let worker = worker.ok_or_else(|| Refusal::new(format!("Nothing was forwarded: session {id} has ended.")))?;
+        self.forwards.open(worker, id, port, may_choose)
+    }
+
+    /// Each forwarded port of a session, with its number here.
+    pub fn forwards(&self, id: &SessionId) -> BTreeMap<u16, u16> {
+        self.forwards.of(id)
     }
 
     pub fn reach(&self, id: &SessionId) -> Reach {

@@ -8,6 +8,7 @@
 
 mod channel;
 pub mod daemon;
+mod forward;
 mod home;
 mod hosts;
 pub mod node;

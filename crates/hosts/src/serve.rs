@@ -15,6 +15,7 @@ use tokio_util::codec::{FramedRead, FramedWrite};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
+use crate::forward;
 use crate::streams::{Stream, Streams, is_stream_frame};
 use crate::wire::{self, Down, Inherited, Purpose, Start, Up};
 
@@ -143,7 +144,7 @@ impl Server {
     /// Hands a stream to a task, which the worker does not wait for when it leaves.
     fn serve_stream(&self, purpose: Purpose, stream: Stream) {
         match purpose {
-            Purpose::Port(..) => drop(stream),
+            Purpose::Port(id, port) => drop(tokio::spawn(forward::connect(self.machine.clone(), id, port, stream))),
         }
     }
 

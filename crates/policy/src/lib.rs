@@ -25,5 +25,6 @@ pub use config::{
 pub use domains::{Destination, DomainEntry, Domains, Host, carried, is_special};
 pub use policy::Policy;
 pub use route::route;
+pub use route::{may_use, runs_freely_here};
 pub use rules::{Decision, Judgement, Subject};
 pub use shell::{commands_and_wrappers, is_shell, simple_commands};

@@ -27,6 +27,16 @@ pub fn route(policy: &Policy, request: &ExecRequest) -> Result<HostKind, Refusal
     policy.agent.refusal(host).map_or(Ok(host), |reason| Err(Refusal::new(reason)))
 }
 
+/// Whether a call that asks for this host gets it.
+pub fn may_use(policy: &Policy, host: HostKind) -> bool {
+    choose(policy.agent.host(), policy.sandbox().is_some(), host).is_ok() && policy.agent.refusal(host).is_none()
+}
+
+/// Whether the agent can run any command on this machine, unconfined and unasked.
+pub fn runs_freely_here(policy: &Policy) -> bool {
+    may_use(policy, HostKind::Gateway) && policy.codex.is_none() && !policy.is_guarded()
+}
+
 /// The host for a call from Codex's sandbox, given the one that it would have otherwise. Only a person lets it leave.
 fn under_codex(policy: &Policy, request: &ExecRequest, asked: HostKind, host: HostKind) -> Result<HostKind, Refusal> {
     let refuse = |why: &str| Err(Refusal::new(format!("Nothing ran: {why}")));

@@ -1,6 +1,7 @@
 //! The sessions of one machine, by id.
 
 use std::collections::HashMap;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -131,6 +132,12 @@ impl Machine {
             }
         }
         None
+    }
+
+    /// Where to connect to a port that a session listens on. Empty if it does not.
+    pub async fn addresses(&self, id: &SessionId, port: u16) -> Vec<SocketAddr> {
+        let Ok(session) = self.session(id) else { return Vec::new() };
+        session.look(move |tree| tree.addresses(port)).await.unwrap_or_default()
     }
 
     /// Stops every session for this cause, and starts no more. Returns those whose cleanup is uncertain.

@@ -135,7 +135,7 @@ pub async fn process(call: &mut ProcessRequest) -> Result<Step, Refusal> {
         Action::Watch(source) => (Some(Act::Watch(pattern(source).await?)), None, Read::Nothing),
         Action::Resize(cols, rows) => (Some(Act::Resize(*cols, *rows)), None, Read::Nothing),
         Action::Screen => (None, None, Read::Screen),
-        Action::Inspect => (None, None, Read::Processes),
+        Action::Inspect | Action::Forward(_) => (None, None, Read::Processes),
         Action::View { seen, form } => (None, waiting(Goal::Change(*seen), VIEW_PATIENCE), Read::View(form.clone())),
     };
     Ok(Step::Ask(Request {

@@ -60,6 +60,7 @@ mod cutting;
 mod environment;
 mod exec;
 mod filters;
+pub mod forward;
 mod keys;
 mod kill;
 mod leftovers;

@@ -6,6 +6,7 @@ mod copies;
 mod cuts;
 mod environments;
 mod failures;
+mod forward;
 mod onlookers;
 mod outage;
 mod pairing;

@@ -64,3 +64,10 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 pub fn seq(first: usize, last: usize) -> String {
     (first..=last).map(|number| format!("{number}\n")).collect()
 }
+
+/// A connection to a port of this machine, on which a read that never ends fails the test.
+pub fn connect(port: usize) -> std::net::TcpStream {
+    let connection = std::net::TcpStream::connect(format!("127.0.0.1:{port}")).unwrap();
+    connection.set_read_timeout(Some(PATIENCE)).unwrap();
+    connection
+}

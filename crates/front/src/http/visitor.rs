@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use axum::http::HeaderMap;
-use meanwhile_gateway::{Access, Client, Login, Origin, Question, Share, UNKNOWN_TOKEN, catalogue};
+use meanwhile_gateway::{Access, Client, Login, Origin, Question, Share, UNKNOWN_TOKEN};
 use meanwhile_policy::AgentId;
 use meanwhile_session::Caller;
 use meanwhile_tools::{RefusalKind, Reply};
@@ -102,7 +102,7 @@ impl Visitor {
 
     /// Its agent's `tools` and `instructions`.
     pub fn definitions(&self) -> Value {
-        catalogue(Some(&self.api.gateway.policy(&self.access.agent))).into()
+        self.api.gateway.catalogue(&self.access.agent).into()
     }
 
     /// A share of the budget for its request.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::OptionFuture;
-use meanwhile_gateway::{Access, Client, Feed, Gateway, LiveOutput, Piece, TokenOp, UNKNOWN_TOKEN, catalogue, report};
+use meanwhile_gateway::{Access, Client, Feed, Gateway, LiveOutput, Piece, TokenOp, UNKNOWN_TOKEN, report};
 use meanwhile_policy::AgentId;
 use meanwhile_session::threads::compute;
 use meanwhile_tools::words::label;
@@ -101,7 +101,7 @@ async fn last_reply(server: &SocketServer, op: Op, responder: &Responder) -> Res
             restart(gateway, listen, Duration::from_millis(deadline_ms), force, |news| responder.send_part(news)).await
         }
         Op::AwaitWake { conversation } => Ok(gateway.await_wake(client, &conversation).await),
-        Op::Tools => Ok(report("", catalogue(Some(&gateway.policy(&client.agent))).into())),
+        Op::Tools => Ok(report("", gateway.catalogue(&client.agent).into())),
         Op::Call { tool, arguments, origin, with_questions } => {
             let client = client.calling_from(&origin);
             let arguments = read(arguments).await?;

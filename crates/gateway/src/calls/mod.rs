@@ -4,6 +4,7 @@ mod clearance;
 mod codex;
 mod codex_rules;
 mod exec;
+mod forward;
 mod live;
 mod process;
 mod shell_input;

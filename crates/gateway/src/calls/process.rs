@@ -126,6 +126,14 @@ impl Calls {
                     let is_for_question =
                         answer.woke.take_if(|woke| is_broken_off && matches!(woke, Woke::Timeout(_))).is_some();
                     let mut reply = render::process(client.voice, &session.profile, call, answer)?;
+                    match call.action {
+                        Action::Forward(_) => self.forward(client, id, session.profile.host, &mut reply).await?,
+                        Action::Inspect => {
+                            let forwards = sessions.hosts.forwards(id).into_iter();
+                            reply.notes.extend(forwards.map(|(port, local)| render::forwarded(port, local)));
+                        }
+                        _ => {}
+                    }
                     if is_for_question {
                         reply.details.woke_on = Some(WokeOn::Approval);
                     }

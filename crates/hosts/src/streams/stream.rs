@@ -34,7 +34,7 @@ impl Stream {
                 Poll::Ready(Ok(done))
             }
             None if state.is_lost => {
-                Poll::Ready(Err(io::Error::new(io::ErrorKind::ConnectionReset, "its worker ended")))
+                Poll::Ready(Err(io::Error::new(io::ErrorKind::ConnectionAborted, "its worker ended")))
             }
             None => Poll::Pending,
         }

@@ -134,6 +134,11 @@ impl Worker {
         !self.state.lock().reserves.is_empty()
     }
 
+    /// Whether it has this session, and that may have processes.
+    pub fn runs(&self, id: &SessionId) -> bool {
+        self.state.lock().sessions.get(id).is_some_and(|held| !held.last_known.life.is_finished())
+    }
+
     /// Its sessions that may have processes.
     pub fn live_ids(&self) -> Vec<SessionId> {
         let state = self.state.lock();

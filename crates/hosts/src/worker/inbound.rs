@@ -46,6 +46,9 @@ impl Worker {
             Some(held) if !held.last_known.life.is_finished() => held.last_known.clone_from(&notice.snapshot),
             _ => return,
         }
+        if notice.snapshot.life.is_finished() {
+            self.changed.notify_waiters();
+        }
         (self.roster.listener)(Message::Notice(notice));
     }
 

@@ -20,6 +20,9 @@ cfg_select! {
 mod utilities;
 mod view;
 
+use std::collections::BTreeSet;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::system::filters;
@@ -121,7 +124,30 @@ impl TreeView {
     /// The TCP ports that the tree's own sockets listen on, over IPv4 or IPv6, in order. `None` if that cannot be told.
     pub fn ports(&self) -> Option<Vec<u16>> {
         let pids = self.pids();
-        Utilities::chosen().map_or_else(|| system::ports(&pids), |utilities| utilities.ports(&pids))
+        if let Some(utilities) = Utilities::chosen() {
+            return utilities.ports(&pids);
+        }
+        let ports: BTreeSet<u16> = system::listeners(&pids)?.iter().map(SocketAddr::port).collect();
+        Some(ports.into_iter().collect())
+    }
+
+    /// Where to connect to a port that the tree listens on, best first. Empty if it does not, or that cannot be told.
+    pub fn addresses(&self, port: u16) -> Vec<SocketAddr> {
+        let pids = self.pids();
+        let (v4, v6) = (IpAddr::from(Ipv4Addr::LOCALHOST), IpAddr::from(Ipv6Addr::LOCALHOST));
+        let reach = |bound: &SocketAddr| match bound.ip() {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => vec![v4],
+            // Such a socket usually takes IPv4 too, and a container's loopback may have nothing else.
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => vec![v6, v4],
+            ip => vec![ip.to_canonical()],
+        };
+        let ips = match Utilities::chosen() {
+            Some(utilities) => utilities.ports(&pids).filter(|ports| ports.contains(&port)).map(|_| vec![v4, v6]),
+            None => {
+                system::listeners(&pids).map(|all| all.iter().filter(|it| it.port() == port).flat_map(reach).collect())
+            }
+        };
+        ips.into_iter().flatten().map(|ip| SocketAddr::new(ip, port)).collect()
     }
 
     /// Whether one of its processes has one of these sockets, from [`sockets_from`].

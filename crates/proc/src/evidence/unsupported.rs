@@ -15,7 +15,7 @@ pub fn filters(_pids: &[i32]) -> Vec<Filter> {
     Vec::new()
 }
 
-pub fn ports(_pids: &[i32]) -> Option<Vec<u16>> {
+pub fn listeners(_pids: &[i32]) -> Option<Vec<std::net::SocketAddr>> {
     None
 }
 

@@ -38,6 +38,10 @@ pub fn unreachable(call: &ProcessRequest, mut last_known: Details, was_sent: boo
             last_known.cleanup = Some(Cleanup::Uncertain);
             "Cleanup is uncertain: it will be stopped when the link is back."
         }
+        Action::Forward(_) => {
+            let message = format!("Nothing was forwarded. {UNREACHABLE} Try again later.");
+            return Err(Refusal::of(RefusalKind::Unavailable, message));
+        }
         Action::Send(..) | Action::Signal(_) | Action::Resize(..) | Action::Watch(_) if was_sent => {
             "What you sent arrives once, when the link is back. Do not send it again."
         }

@@ -7,6 +7,7 @@ use meanwhile_term::{Excerpt, Page, Search};
 use super::Voice;
 use super::error::error;
 use super::fields::details;
+use super::forward::pick_port;
 use super::output::{PORTS_UNKNOWN, named_ports, show_output, show_screen, show_way_to_log, show_woke};
 use super::session::{report, report_news};
 use crate::details::{Cleanup, Details, FoundLine, Status};
@@ -33,6 +34,10 @@ pub fn process(voice: Voice, profile: &Profile, call: &ProcessRequest, answer: A
     let done = |what: String| Reply::saying(what, details(profile, &snapshot));
     let mut reply = match &call.action {
         Action::Screen if screen.is_none() => return Err(error(voice, id, Error::NoTerminal)),
+        Action::Forward(wanted) => {
+            let ports = if let Content::Processes { ports, .. } = &content { ports.as_deref() } else { None };
+            return pick_port(voice, profile, &snapshot, *wanted, ports);
+        }
         Action::Send(_, None) => {
             // A result that reports an end stands in for its event, so it has to say so in its text too.
             let mut reply =

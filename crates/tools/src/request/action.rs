@@ -88,6 +88,8 @@ pub enum Action {
     Resize(Option<u16>, Option<u16>),
     /// Lists its processes and ports.
     Inspect,
+    /// Opens this port of it, or its only one, on the gateway's machine.
+    Forward(Option<u16>),
     /// Gives a viewer a frame, as soon as it would differ from the revision that they have seen.
     #[doc(hidden)]
     View { seen: Option<u64>, form: Form },

@@ -42,6 +42,7 @@ pub static PROCESS: Tool = Tool {
         as until: \"input\", to get the program's answer in the same call.\n\
         watch: return now, and get an event when pattern appears. inspect: its processes and ports. resize: set \
         cols and rows. list: your sessions.\n\
+        forward: open its port on this machine, at localPort.\n\
         kill: stop it and all that it started. clear: forget a finished one. remove: kill and forget.\n\
         Every wait also ends on the exit or on a new prompt. Events arrive with your next result.",
     fields: &[
@@ -98,6 +99,7 @@ pub static PROCESS: Tool = Tool {
         verb("screen", "Show a session's terminal", &["sessionId"], &[]),
         verb("resize", "Set the size of a session's terminal", &["sessionId"], &["cols", "rows"]),
         verb("inspect", "Show a session's processes and ports", &["sessionId"], &[]),
+        verb("forward", "Open a session's port on this machine", &["sessionId"], &["port"]),
     ],
 };
 
@@ -176,6 +178,7 @@ fn action(name: &str, args: &mut Args) -> Result<Action, Refusal> {
             (cols, rows) => Ok(Action::Resize(cols, rows)),
         },
         "inspect" => Ok(Action::Inspect),
+        "forward" => Ok(Action::Forward(args.exact(PORT.name, 1..=u16::MAX)?)),
         _ => Err(Refusal::new(format!("Unknown `action` \"{name}\"."))),
     }
 }

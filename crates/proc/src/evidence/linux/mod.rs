@@ -18,7 +18,7 @@ use std::path::PathBuf;
 
 pub use connections::{holds_any, sockets_from};
 pub use filters::filters;
-pub use ports::ports;
+pub use ports::listeners;
 pub use processes::processes;
 pub use reading::reading;
 

@@ -1,8 +1,9 @@
 //! Finds the TCP ports that a tree listens on, in our own network namespace.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::net::{IpAddr, SocketAddr};
 
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, netlink};
 
@@ -18,11 +19,11 @@ const SOCK_DIAG_BY_FAMILY: u16 = 20;
 const DATAGRAM_BYTES: usize = 32 * 1024;
 
 struct Listener {
-    port: u16,
+    address: SocketAddr,
     inode: u64,
 }
 
-pub fn ports(pids: &[i32]) -> Option<Vec<u16>> {
+pub fn listeners(pids: &[i32]) -> Option<Vec<SocketAddr>> {
     if !crate::platform::tracks_descent() {
         return None;
     }
@@ -36,8 +37,7 @@ pub fn ports(pids: &[i32]) -> Option<Vec<u16>> {
     let listeners = [(libc::AF_INET, "/proc/net/tcp"), (libc::AF_INET6, "/proc/net/tcp6")]
         .into_iter()
         .flat_map(|(family, table)| from_netlink(family as u8).unwrap_or_else(|| from_table(table)));
-    let ports: BTreeSet<u16> = listeners.filter(|found| sockets.contains(&found.inode)).map(|own| own.port).collect();
-    Some(ports.into_iter().collect())
+    Some(listeners.filter(|found| sockets.contains(&found.inode)).map(|own| own.address).collect())
 }
 
 /// Asks as `ss` does; the layouts are in `sock_diag(7)`.
@@ -72,7 +72,9 @@ fn from_netlink(family: u8) -> Option<Vec<Listener>> {
             }
             // `inet_diag_msg`.
             let (port, inode) = (u16::from_be_bytes(field(body, 4)?), u32::from_ne_bytes(field(body, 68)?));
-            listeners.push(Listener { port, inode: inode.into() });
+            let is_v4 = family == libc::AF_INET as u8;
+            let ip = if is_v4 { IpAddr::from(field::<4>(body, 8)?) } else { IpAddr::from(field::<16>(body, 8)?) };
+            listeners.push(Listener { address: SocketAddr::new(ip, port), inode: inode.into() });
             rest = rest.get(length.next_multiple_of(4)..)?;
         }
     }
@@ -91,8 +93,13 @@ fn from_table(table: &str) -> Vec<Listener> {
 fn table_row(row: &str) -> Option<Listener> {
     let columns: Vec<&str> = row.split_whitespace().collect();
     let [_, local, _, state, _, _, _, _, _, inode, ..] = columns[..] else { return None };
-    let port = u16::from_str_radix(local.rsplit_once(':')?.1, 16).ok()?;
-    (u8::from_str_radix(state, 16) == Ok(TCP_LISTEN)).then_some(Listener { port, inode: inode.parse().ok()? })
+    let (ip, port) = local.rsplit_once(':')?;
+    // The address is printed as 32-bit words in this machine's byte order.
+    let word = |digits| Some(u32::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?.to_ne_bytes());
+    let bytes = ip.as_bytes().chunks(8).map(word).collect::<Option<Vec<_>>>()?.concat();
+    let ip = field::<16>(&bytes, 0).map(IpAddr::from).or(field::<4>(&bytes, 0).map(IpAddr::from))?;
+    let address = SocketAddr::new(ip, u16::from_str_radix(port, 16).ok()?);
+    (u8::from_str_radix(state, 16) == Ok(TCP_LISTEN)).then_some(Listener { address, inode: inode.parse().ok()? })
 }
 
 #[cfg(test)]
@@ -106,9 +113,9 @@ mod tests {
         let server = TcpListener::bind("127.0.0.1:0").unwrap();
         let client = TcpStream::connect(server.local_addr().unwrap()).unwrap();
         for listeners in [from_netlink(libc::AF_INET as u8).unwrap(), from_table("/proc/net/tcp")] {
-            let port_of = |inode| listeners.iter().find(|found| found.inode == inode).map(|found| found.port);
-            assert_eq!(port_of(rustix::fs::fstat(&server).unwrap().st_ino), Some(server.local_addr().unwrap().port()));
-            assert_eq!(port_of(rustix::fs::fstat(&client).unwrap().st_ino), None);
+            let address_of = |inode| listeners.iter().find(|found| found.inode == inode).map(|found| found.address);
+            assert_eq!(address_of(rustix::fs::fstat(&server).unwrap().st_ino), Some(server.local_addr().unwrap()));
+            assert_eq!(address_of(rustix::fs::fstat(&client).unwrap().st_ino), None);
         }
     }
 }
