@@ -19,6 +19,7 @@ import neighbours
 import nodes
 import page
 import sandbox
+import sync
 import waits
 import wakes
 from measure import Row
@@ -33,6 +34,7 @@ TOPICS: dict[str, Callable[[], Iterator[Row]]] = {
     "cron": cron.rows,
     "http": api.rows,
     "nodes": nodes.rows,
+    "sync": sync.rows,
     "attach": attach.rows,
     "sandbox": sandbox.rows,
     "codex": codex.rows,

@@ -179,6 +179,8 @@ pub enum Own {
     },
     #[command(hide = true)]
     Worker {
+        /// On a node, where synced folders go
+        folder: Option<std::path::PathBuf>,
         #[arg(long)]
         sandboxed: bool,
         /// Only shows in the list of processes, where the gateway looks for it

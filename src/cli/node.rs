@@ -90,6 +90,15 @@ pub struct OnNode {
 pub enum EnvCommand {
     /// List the environments: each agent's place on a node
     List,
+    /// Copy a file or folder from an environment to this machine
+    Copy {
+        /// Its id, or its agent
+        environment: String,
+        /// The file or folder; a relative path is in the folder that was synced last
+        remote: PathBuf,
+        /// Where the file goes, or what the folder holds
+        local: PathBuf,
+    },
     /// Stop an environment's processes, and send its agent's next commands to another node
     Move {
         /// Its id, or its agent

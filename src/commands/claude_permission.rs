@@ -65,7 +65,8 @@ fn of_exec(arguments: &Value, is_planning: bool) -> Result<Permission, Refusal> 
         stored: &[],
     };
     let is_in_project = workdir.canonicalize().is_ok_and(|real| real.starts_with(&project));
-    let is_elsewhere = !is_in_project || request.elevated || request.node.is_some() || request.host == HostKind::Node;
+    let is_elsewhere =
+        !is_in_project || request.elevated || request.sync || request.node.is_some() || request.host == HostKind::Node;
     Ok(match settings.permission(&subject, is_planning)? {
         Permission::Allowed if is_elsewhere => Permission::Unlisted,
         // What it covers depends on the directory, which the gateway may know better.

@@ -91,7 +91,7 @@ pub async fn run(Invocation { globals, command }: Invocation) -> Outcome {
         Own::Token { action } => token::run(&connector(None)?, action, agent, json).await,
         Own::Node { action } => node::node(|| connector(None), action, json).await,
         Own::Env { action } => node::env(&connector(None)?, action, json).await,
-        Own::Worker { sandboxed, .. } => node::finish(meanwhile_hosts::serve_worker(sandboxed).await),
+        Own::Worker { sandboxed, folder, .. } => node::finish(meanwhile_hosts::serve_worker(sandboxed, folder).await),
         Own::Bridge { command } => Ok(bridge::run(&command)),
         Own::Completions { shell } => Ok(completions::run(shell)),
         Own::Man => man::run(),

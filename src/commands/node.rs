@@ -73,6 +73,9 @@ pub async fn env(connector: &Connector, command: EnvCommand, json: bool) -> Outc
     let op = match command {
         EnvCommand::List => NodeOp::ListEnvironments,
         EnvCommand::Move { environment, node, to } => NodeOp::Move(environment, node.or(to).unwrap_or_default()),
+        EnvCommand::Copy { environment, remote, local } => {
+            NodeOp::Copy { environment, remote: remote.into(), local: local.into() }
+        }
         EnvCommand::Retire { environment } => NodeOp::Retire(environment),
         EnvCommand::Reassign { environment, owner, to } => {
             NodeOp::Reassign(environment, owner.or(to).unwrap_or_default())

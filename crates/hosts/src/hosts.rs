@@ -1,6 +1,7 @@
 //! The one path from a call to a session, wherever that runs.
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,12 +9,14 @@ use futures_util::future::join_all;
 use meanwhile_policy::{Admission, CodexSandbox, Target};
 use meanwhile_proc::Ownership;
 use meanwhile_session::{Act, Answer, Caller, Cause, Error, Request, SessionId, Snapshot, Spec};
+use meanwhile_sync::Fetched;
 use meanwhile_tools::{HostKind, Refusal};
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+use crate::files;
 use crate::forward::Forwards;
-use crate::node::Nodes;
+use crate::node::{Environment, Nodes};
 use crate::progress::Progress;
 use crate::sandbox::{Protected, Sandboxes};
 use crate::wire::Start;
@@ -81,6 +84,7 @@ impl Hosts {
         turn: Option<&Arc<CancellationToken>>,
         progress: &Progress,
     ) -> Result<Prepared, Refusal> {
+        let mut notes = Vec::new();
         let (host, kind, node) = match admission.target() {
             Target::Here => (Host::Here(admission.into_spec().into(), caller.clone()), HostKind::Gateway, None),
             Target::Sandbox { .. } => {
@@ -96,11 +100,21 @@ impl Hosts {
                     .nodes
                     .lease(admission.agent(), named.as_deref(), configured.as_deref(), turn, progress)
                     .await?;
-                let start = Start { spec: admission.into_spec(), inherited: None };
+                let (agent, project) = (admission.agent().clone(), admission.project().cloned());
+                let mut start = Start { spec: admission.into_spec(), inherited: None };
+                if let Some(project) = project {
+                    notes = files::sync(&lease.0, agent, project, &mut start.spec, progress).await?;
+                }
                 (Host::Worker(lease, start.into()), HostKind::Node, Some(node))
             }
         };
-        Ok(Prepared { host, kind, node, notes: Vec::new() })
+        Ok(Prepared { host, kind, node, notes })
+    }
+
+    /// Copies a file or folder from an environment to `local`, which is absolute.
+    pub async fn fetch(&self, from: Environment, remote: PathBuf, local: PathBuf) -> Result<Fetched, Refusal> {
+        let (lease, _) = self.nodes.lease(&from.agent, Some(&from.node), None, None, &Progress::default()).await?;
+        files::fetch(&lease.0, from.agent, remote, local).await
     }
 
     /// Starts the command and makes the first request of it, in one round trip. Unless this fails with `Overloaded`,

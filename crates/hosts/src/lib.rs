@@ -8,6 +8,7 @@
 
 mod channel;
 pub mod daemon;
+mod files;
 mod forward;
 mod home;
 mod hosts;
@@ -22,6 +23,7 @@ mod worker;
 pub use channel::output_of;
 pub use home::{FileId, Home, SESSION_HOME_VARIABLE, same_file};
 pub use hosts::{Hosts, Prepared};
+pub use meanwhile_sync::place_of;
 pub use progress::Progress;
 pub use sandbox::Protected;
 pub use serve::serve_worker;

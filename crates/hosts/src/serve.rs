@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
 use futures_util::{SinkExt, StreamExt};
 use meanwhile_proc::Ownership;
 use meanwhile_session::{Caller, Cause, Change, Life, Machine, Notice, Request, SessionId};
+use meanwhile_sync::Store;
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
 use tokio::sync::mpsc;
@@ -27,13 +29,15 @@ struct Server {
     own: Arc<Caller>,
     outbox: Outbox,
     streams: Arc<Streams>,
+    /// Only a node has one.
+    store: Option<Store>,
     /// Whatever has yet to put something in the outbox.
     tasks: TaskTracker,
     told_to_leave: CancellationToken,
 }
 
 /// Runs a worker until it is told to leave, or its gateway goes away.
-pub async fn serve_worker(sandboxed: bool) -> io::Result<()> {
+pub async fn serve_worker(sandboxed: bool, node_folder: Option<PathBuf>) -> io::Result<()> {
     let mut own = Caller::current();
     meanwhile_proc::raise_descriptor_limit();
     crate::node::follow_loader();
@@ -48,8 +52,15 @@ pub async fn serve_worker(sandboxed: bool) -> io::Result<()> {
     let tasks = TaskTracker::new();
     let machine = Arc::new_cyclic(|machine| Machine::new(pass_on(machine.clone(), outbox.clone(), tasks.clone())));
     machine.warm(Ownership::Auto).await;
-    let server =
-        Server { machine, own, outbox, streams: Arc::default(), tasks, told_to_leave: CancellationToken::new() };
+    let server = Server {
+        machine,
+        own,
+        outbox,
+        streams: Arc::default(),
+        store: node_folder.map(Store::at),
+        tasks,
+        told_to_leave: CancellationToken::new(),
+    };
     // Apart, so that the end of stdin is seen while nobody reads stdout.
     let outcome = tokio::try_join!(server.serve(stdin), write(stdout, queued, &server.streams, sandboxed));
     server.machine.shut_down(Cause::Abandoned).await;
@@ -145,6 +156,7 @@ impl Server {
     fn serve_stream(&self, purpose: Purpose, stream: Stream) {
         match purpose {
             Purpose::Port(id, port) => drop(tokio::spawn(forward::connect(self.machine.clone(), id, port, stream))),
+            Purpose::Files => drop(self.store.clone().map(|store| tokio::spawn(crate::files::serve(stream, store)))),
         }
     }
 

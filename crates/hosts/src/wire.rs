@@ -69,6 +69,8 @@ pub enum Down {
 pub enum Purpose {
     /// A connection to a port that the session listens on.
     Port(SessionId, u16),
+    /// A sync, or a fetch of files.
+    Files,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

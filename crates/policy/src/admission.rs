@@ -9,6 +9,7 @@ use crate::agent_id::AgentId;
 use crate::codex::CodexSandbox;
 use crate::config::Sandbox;
 use crate::policy::Policy;
+use crate::project::Project;
 use crate::route::route;
 
 /// The most that a session in a sandbox or on a node retains, or gives in one result.
@@ -21,6 +22,7 @@ pub struct Admission {
     target: Target,
     spec: Spec,
     settings: Settings,
+    project: Option<Project>,
 }
 
 /// A command that has its place and its settings, and has yet to pass the rules. It can be read, and not started.
@@ -28,6 +30,11 @@ pub struct Admission {
 pub struct Application(Admission);
 
 impl Application {
+    /// The same command, to start in a copy of this folder.
+    pub fn with_project(self, project: Project) -> Self {
+        Self(Admission { project: Some(project), ..self.0 })
+    }
+
     /// Spends it, once no rule is in force, or a rule or a person has allowed it and that has been recorded.
     pub fn cleared(self) -> Admission {
         self.0
@@ -103,7 +110,7 @@ impl Policy {
         if let Target::Sandbox { config, .. } = &target {
             spec.env = config.docker.env.clone().into_iter().chain(spec.env).collect();
         }
-        Ok(Application(Admission { agent: self.id.clone(), target, spec, settings }))
+        Ok(Application(Admission { agent: self.id.clone(), target, spec, settings, project: None }))
     }
 
     /// Admits one of `doctor`'s own commands, which tries this machine or this agent's sandbox whatever its `host` is.
@@ -117,7 +124,7 @@ impl Policy {
         };
         let mut settings = self.agent.settings(|_| None).0;
         plan::confine_to_foreground(&mut request.clone(), &mut settings);
-        Ok(Admission { agent: self.id.clone(), target, spec: plan::spec(request, &settings), settings })
+        Ok(Admission { agent: self.id.clone(), target, spec: plan::spec(request, &settings), settings, project: None })
     }
 }
 
@@ -134,6 +141,7 @@ impl Admission {
             target: self.target.clone(),
             spec: plan::spec(&request, &settings),
             settings,
+            project: None,
         })
     }
 
@@ -151,6 +159,11 @@ impl Admission {
 
     pub fn spec(&self) -> &Spec {
         &self.spec
+    }
+
+    /// The folder that is synced to its node first.
+    pub fn project(&self) -> Option<&Project> {
+        self.project.as_ref()
     }
 
     /// Spends it on the command's start.

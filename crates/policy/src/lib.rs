@@ -11,6 +11,7 @@ mod codex;
 mod config;
 mod domains;
 mod policy;
+mod project;
 mod route;
 mod rules;
 mod shell;
@@ -24,6 +25,7 @@ pub use config::{
 };
 pub use domains::{Destination, DomainEntry, Domains, Host, carried, is_special};
 pub use policy::Policy;
+pub use project::Project;
 pub use route::route;
 pub use route::{may_use, runs_freely_here};
 pub use rules::{Decision, Judgement, Subject};

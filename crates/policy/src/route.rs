@@ -14,6 +14,11 @@ pub fn route(policy: &Policy, request: &ExecRequest) -> Result<HostKind, Refusal
     if request.node.is_some() && host != HostKind::Node {
         return Err(Refusal::new("`node` needs host \"node\", so nothing ran. Leave one of them out."));
     }
+    if request.sync && host != HostKind::Node {
+        return Err(Refusal::new(
+            "`sync` is for a command on a node, so nothing ran. Give `node`, or leave `sync` out.",
+        ));
+    }
     if policy.codex.is_some() {
         policy.agent.refusal(host).map_or(Ok(()), |reason| Err(Refusal::new(reason)))?;
         return under_codex(policy, request, asked, host);

@@ -12,6 +12,7 @@ mod outage;
 mod pairing;
 mod reserve;
 mod slots;
+mod sync;
 
 use std::fs;
 use std::ops::Deref;

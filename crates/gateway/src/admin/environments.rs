@@ -1,14 +1,16 @@
 //! `meanwhile env`.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use meanwhile_hosts::node::Environment;
-use meanwhile_tools::words::{label, table};
+use meanwhile_tools::words::{count, label, table};
 use meanwhile_tools::{Refusal, Reply};
 use serde_json::json;
 
 use super::Admin;
 use super::nodes::{confirmed, try_to_reach};
+use crate::client::Client;
 use crate::report::report;
 
 impl Admin {
@@ -41,6 +43,29 @@ impl Admin {
         )
     }
 
+    pub(super) async fn copy_from(
+        &self,
+        client: &Client,
+        environment: Environment,
+        remote: &Path,
+        local: &Path,
+    ) -> Result<Reply, Refusal> {
+        let local = Path::new(client.caller.cwd.as_deref().unwrap_or_default()).join(local);
+        if !local.is_absolute() {
+            return Err(Refusal::new("Your directory is gone. Give LOCAL as an absolute path."));
+        }
+        let fetched = self.sessions.hosts.fetch(environment, remote.into(), local).await?;
+        let path = fetched.path.to_string_lossy();
+        let mut text = format!("Copied {} to {}.", count(fetched.files, "file"), label(&path, 1000));
+        if let Some(names) = fetched.left_out.list(|name| label(name, 200)) {
+            text += &format!(" Left out, as a special file, Git's own, or a link that could lead elsewhere: {names}.");
+        }
+        Ok(report(
+            text,
+            json!({"path": path, "files": fetched.files, "bytes": fetched.bytes, "leftOut": fetched.left_out.count}),
+        ))
+    }
+
     /// Stops its processes, and puts `new` in its place.
     pub(super) async fn replace_environment(
         &self,
@@ -51,6 +76,9 @@ impl Admin {
         let _bar = node.bar(Some(&old.agent));
         try_to_reach(&node).await;
         let uncertain = node.clear(Some(&old.agent)).await;
+        if new.as_ref().is_none_or(|new| (&new.agent, &new.node) != (&old.agent, &old.node)) {
+            node.discard_copies(Some(&old.agent));
+        }
         self.nodes().environments().remove(|known| known.id == old.id);
         let mut done = format!("Retired {}.", old.id);
         if let Some(new) = new {

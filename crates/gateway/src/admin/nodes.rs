@@ -1,5 +1,6 @@
 //! `meanwhile node`, and the way in for `meanwhile env`.
 
+use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -44,6 +45,8 @@ pub enum NodeOp {
     Retire(String),
     /// Ends them, and gives it to this agent.
     Reassign(String, String),
+    /// Copies a file or folder from an environment to this machine.
+    Copy { environment: String, remote: OsString, local: OsString },
 }
 
 impl Admin {
@@ -89,6 +92,9 @@ impl Admin {
                 removal.await.map_err(|error| Refusal::new(error.to_string()))?
             }
             NodeOp::ListEnvironments => Ok(self.list_environments()),
+            NodeOp::Copy { environment: wanted, remote, local } => {
+                self.copy_from(client, environment(&wanted)?, remote.as_ref(), local.as_ref()).await
+            }
             NodeOp::Retire(wanted) => self.replace_environment(environment(&wanted)?, None).await,
             NodeOp::Move(wanted, node) => {
                 let old = environment(&wanted)?;
@@ -163,6 +169,7 @@ impl Admin {
         self.nodes().remove(name);
         try_to_reach(&node).await;
         let uncertain = in_doubt(&node.clear(None).await);
+        node.discard_copies(None);
         node.disconnect().await;
         let doubt = |about: &str| {
             let fate = match node.pairing.node.orphan_grace_ms {

@@ -51,6 +51,7 @@ impl Calls {
         carry_into(&mut request, &self.sessions.states, policy)?;
         let settings = self.sessions.masks.check_exec(client, &request, settings)?;
         let application = policy.admit(&mut request, settings, follow_up)?;
+        let application = self.with_project(client, policy, &request, application).await?;
         let (client, of_login) = match application.target() {
             Target::Here | Target::Codex(_) => client.logged_in(policy).await,
             Target::Sandbox { config, .. } if config.toolchains => client.logged_in(policy).await,

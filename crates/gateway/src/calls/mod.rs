@@ -9,6 +9,7 @@ mod live;
 mod process;
 mod shell_input;
 mod state;
+mod sync;
 mod unplaced;
 mod wait_any;
 

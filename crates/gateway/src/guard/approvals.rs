@@ -221,6 +221,7 @@ impl Approval {
             "command": case.show(&case.command),
             "connectsFor": case.connects_for.as_ref().map(|command| case.show(command)),
             "cwd": case.show(&case.directory()),
+            "sync": case.synced.as_ref().map(|root| case.show(&root.to_string_lossy())),
             "host": case.host,
             "node": case.node,
             "env": env,

@@ -28,6 +28,8 @@ pub(crate) struct Case {
     pub is_private: bool,
     /// Present if this is no command but a connection out of a sandbox: the command that makes it.
     pub connects_for: Option<String>,
+    /// The local folder that is sent to its node. Its directories are then named by their originals.
+    pub synced: Option<PathBuf>,
     secrets: Secrets,
 }
 
@@ -48,6 +50,11 @@ impl Case {
         let carried = state.iter().flat_map(|state| state.variables.clone());
         let env = carried.map(|(name, value)| (name, value.unwrap_or_default())).chain(env.clone()).collect();
         let case = Self::new(command.clone(), env, caller, admission.settings().mask_secrets.more_names(), host, node);
+        if let Some(project) = admission.project() {
+            let synced = Some(project.root().to_owned());
+            let workdir = Some(project.root().join(&project.start).components().collect());
+            return Self { caller_dir: synced.clone(), workdir, synced, ..case };
+        }
         let is_local = case.is_local || matches!(admission.target(), Target::Codex(_));
         Self { caller_dir, is_local, workdir: start.is_absolute().then(|| start.components().collect()), ..case }
     }
@@ -74,6 +81,7 @@ impl Case {
             node,
             is_private: false,
             connects_for: None,
+            synced: None,
             secrets,
         }
     }
@@ -108,6 +116,7 @@ impl Case {
             return format!("network:{}", self.directory());
         }
         let host = if self.is_local { String::new() } else { format!("{}:", self.host.as_str()) };
+        let host = if self.synced.is_some() { format!("{host}synced:") } else { host };
         let is_move =
             |words: &Vec<String>| words.first().is_some_and(|name| ["cd", "pushd", "popd"].contains(&name.as_str()));
         let moves = simple_commands(&self.command)
@@ -132,7 +141,8 @@ impl Case {
         let place = self.node.as_ref().map_or(self.host.as_str().into(), |node| format!("node {node}"));
         let directory = Some(self.directory()).filter(|it| !it.is_empty()).unwrap_or("wherever its shell is".into());
         let variables = self.env.iter().map(|(name, value)| ("variable", format!("{name}={value}")));
-        let things = [("directory", directory), ("host", place)].into_iter().chain(variables);
+        let synced = self.synced.iter().map(|root| ("sync", format!("{} is copied to the node", root.display())));
+        let things = [("directory", directory), ("host", place)].into_iter().chain(synced).chain(variables);
         let line =
             |(what, text): (&str, String)| format!("{what:9}  {}", self.show(&text).replace('\n', "\n         | "));
         [("command", self.connects_for.as_ref().unwrap_or(&self.command).clone())]

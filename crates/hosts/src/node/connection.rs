@@ -160,6 +160,12 @@ impl Node {
         self.daemon.lock().take().inspect(|daemon| daemon.lose_workers(is_gone, why));
     }
 
+    /// Has the synced folders of one agent, or of all, deleted: now, or when the link is back.
+    pub fn discard_copies(&self, agent: Option<&AgentId>) {
+        let packet = Packet::Discard(agent.map(|agent| agent.to_string()));
+        self.daemon.lock().iter().for_each(|daemon| daemon.link.send(&packet));
+    }
+
     /// Starts a worker there. What is written to the channel follows at once, with no round trip between.
     pub(super) fn open_worker(&self) -> Result<Channel, String> {
         let daemon = self.daemon.lock().clone().ok_or("its node is not connected")?;
@@ -256,7 +262,7 @@ impl DaemonRun {
                 }
             }
             Packet::Closed(number, ending) => drop(open.remove(&number).map(|stream| stream.ended.send(ending))),
-            Packet::Open(_) | Packet::Close(_) | Packet::Leave => {}
+            Packet::Open(_) | Packet::Close(_) | Packet::Leave | Packet::Discard(_) => {}
         }
     }
 

@@ -9,6 +9,8 @@ use std::time::Duration;
 
 use meanwhile_proc::{Keepers, Ownership};
 use meanwhile_session::Caller;
+use meanwhile_session::threads::look_up;
+use meanwhile_sync::Store;
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
@@ -42,6 +44,8 @@ const RESULTS_PATIENCE: Duration = Duration::from_secs(72 * 3600);
 
 /// How often it checks that its folder is still there.
 const FOLDER_CHECK: Duration = Duration::from_secs(2);
+
+const TIDY_INTERVAL: Duration = Duration::from_secs(24 * 3600);
 
 pub(super) const UNUSABLE_FOLDER: &str = "cannot use the folder";
 
@@ -116,6 +120,7 @@ pub async fn serve_daemon(options: DaemonOptions) -> io::Result<()> {
     tokio::select! {
         () = daemon.accept(&listener, &mut connection) => {}
         () = daemon.orphaned() => {}
+        () = daemon.keep_tidy() => {}
         () = daemon.stranded(folder) => {}
         () = daemon.leave.cancelled() => {}
         () = told_to_stop => {}
@@ -188,6 +193,12 @@ impl Daemon {
                 }
             }
             Packet::Close(number) => drop(workers.remove(&number)),
+            Packet::Discard(agent) => {
+                let store = Store::at(self.options.folder.clone());
+                if store.discard(agent.as_deref()) {
+                    self.running.spawn(look_up(move || store.tidy()));
+                }
+            }
             Packet::Leave => self.leave.cancel(),
             Packet::Closed(..) => {}
         }
@@ -210,7 +221,7 @@ impl Daemon {
         closed: CancellationToken,
     ) -> Result<Ending, String> {
         let mut words = copies::own_words().map_err(|error| error.to_string())?;
-        words.push("worker".into());
+        words.extend(["worker".into(), self.options.folder.clone().into()]);
         let Channel { reader, writer, close } = spawn_kept(&self.keepers, &words, self.caller.clone()).await?;
         let input_ended = async {
             let given_up = async {
@@ -241,6 +252,15 @@ impl Daemon {
             if !was_full && !self.link.is_full() {
                 return;
             }
+        }
+    }
+
+    /// Deletes the synced folders that are no longer used. It never ends.
+    async fn keep_tidy(&self) {
+        loop {
+            let store = Store::at(self.options.folder.clone());
+            look_up(move || store.tidy()).await;
+            sleep(TIDY_INTERVAL).await;
         }
     }
 

@@ -59,6 +59,8 @@ pub(super) enum Packet {
     Closed(u64, Ending),
     /// Ends the daemon.
     Leave,
+    /// Deletes the synced folders of this agent, or of all.
+    Discard(Option<String>),
 }
 
 /// The gateway's first frame.

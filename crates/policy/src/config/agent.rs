@@ -10,7 +10,7 @@ use super::read::{Field, Reader, Result, Section};
 use super::sandbox::Sandboxing;
 use super::tools::ToolPolicy;
 use super::{Sandbox, WakeSettings};
-use crate::rules::{Guard, Judgement, Subject};
+use crate::rules::{Guard, Judgement, Readable, Subject};
 
 /// The configuration of one agent.
 #[derive(Clone, Debug, Default)]
@@ -55,6 +55,14 @@ impl Agent {
     pub(crate) fn judge(&self, subject: &Subject) -> Judgement {
         let dialect = self.exec.dialect();
         self.client.judge(self.exec.guard.judge(subject, dialect), subject, dialect)
+    }
+
+    /// What its own rules and its client's let it read in this folder.
+    pub(crate) fn readable(&self, root: &Path, caller_dir: Option<&Path>) -> Vec<Readable> {
+        // Under OpenClaw's allowlist, no directory is free to read.
+        let of_client = self.client.guards.iter().map(|it| (&it.guard, it.programs.is_none()));
+        let guards = of_client.chain([(&self.exec.guard, true)]);
+        guards.map(|(guard, is_free)| Readable::of(guard, root, caller_dir, is_free)).collect()
     }
 
     /// Whether a call may ask for `elevated`, and if not, why.

@@ -191,7 +191,7 @@ enum Anchor {
     CallerDir,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct FileGlob {
     anchors: &'static [Anchor],
     /// The directories before the first wildcard.
@@ -199,6 +199,19 @@ pub struct FileGlob {
     rest: Vec<String>,
     /// Whether it restricts, and so is read as widely as it could be meant.
     is_wide: bool,
+}
+
+/// A glob that matches without a look at the disk.
+#[derive(Clone, Debug)]
+pub struct PlacedGlob {
+    glob: FileGlob,
+    dirs: Vec<Option<PathBuf>>,
+}
+
+impl PlacedGlob {
+    pub fn matches(&self, path: &Path) -> bool {
+        self.dirs.iter().any(|dir| self.glob.is_under(dir.as_deref(), path))
+    }
 }
 
 impl FileGlob {
@@ -228,18 +241,33 @@ impl FileGlob {
     }
 
     pub fn matches(&self, path: &Path, files: &Files) -> bool {
-        self.anchors.iter().any(|anchor| {
+        self.dirs(files).any(|dir| self.is_under(dir.as_deref(), path))
+    }
+
+    /// The glob with its links followed once and for all.
+    pub fn placed(&self, files: &Files) -> PlacedGlob {
+        PlacedGlob { dirs: self.dirs(files).collect(), glob: self.clone() }
+    }
+
+    /// Each directory that its fixed part stands for. `None` is one whose links could not be followed.
+    fn dirs(&self, files: &Files) -> impl Iterator<Item = Option<PathBuf>> {
+        let dirs = self.anchors.iter().filter_map(|anchor| {
             let base = match anchor {
                 Anchor::Root => Some(Path::new("/")),
                 Anchor::Home => files.home(),
                 Anchor::CallerDir => files.caller_dir(),
             };
-            let Some(dir) = base.map(|base| base.join(&self.fixed)) else { return false };
-            let is_under = |dir: &Path| path.strip_prefix(dir).is_ok_and(|rest| self.fits(rest));
+            let dir = base?.join(&self.fixed);
             // A command could put a link inside the project, so there it does not widen what is allowed.
             let follows_links = self.is_wide || !matches!(anchor, Anchor::CallerDir);
-            is_under(&tidy(&dir)) || (follows_links && files.resolve(&dir).map_or(self.is_wide, |dir| is_under(&dir)))
-        })
+            let spelled = Some(tidy(&dir));
+            Some([spelled].into_iter().chain(follows_links.then_some(dir).into_iter().map(|dir| files.resolve(&dir))))
+        });
+        dirs.flatten()
+    }
+
+    fn is_under(&self, dir: Option<&Path>, path: &Path) -> bool {
+        dir.map_or(self.is_wide, |dir| path.strip_prefix(dir).is_ok_and(|rest| self.fits(rest)))
     }
 
     fn fits(&self, path: &Path) -> bool {

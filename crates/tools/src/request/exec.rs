@@ -54,6 +54,7 @@ pub static EXEC: Tool = Tool {
         ),
         Field::new("host", Kind::Choice(&["auto", "sandbox", "gateway", "node"]), "Where it runs (default auto)"),
         Field::new("node", Kind::Text, "With host node: its name (default: the least loaded)"),
+        Field::new("sync", Kind::Flag, "On a node: first copy the local workdir there, and run in the copy"),
         Field::new("elevated", Kind::Flag, "Run outside the sandbox, where that is allowed"),
         MAX_CHARS,
         UNTIL,
@@ -98,6 +99,9 @@ pub struct ExecRequest {
     pub host: HostKind,
     /// On which node.
     pub node: Option<String>,
+    /// Whether `workdir` is a local folder, which is first copied to the node.
+    #[serde(default)]
+    pub sync: bool,
     /// Whether it should leave the agent's sandbox.
     pub elevated: bool,
     /// The most output in the result.
@@ -129,6 +133,7 @@ impl ExecRequest {
             keep_stdin: None,
             host: HostKind::Auto,
             node: None,
+            sync: false,
             elevated: false,
             max_chars: DEFAULT_MAX_CHARS,
             gave_max_chars: false,
@@ -163,6 +168,7 @@ impl ExecRequest {
             keep_stdin: args.flag("keepStdin"),
             host: args.take("host").unwrap_or_default(),
             node: args.text("node"),
+            sync: args.flag("sync").unwrap_or_default(),
             elevated: args.flag("elevated").unwrap_or_default(),
             max_chars: max_chars.unwrap_or(DEFAULT_MAX_CHARS),
             gave_max_chars: max_chars.is_some(),

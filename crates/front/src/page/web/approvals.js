@@ -71,6 +71,7 @@ function newCard(approval, mayApprove) {
     fact("Because", [reason], "span"),
     fact("Directory", [cwd || "wherever its shell is"]),
     fact("Host", [node ? `node ${plain(node)}` : host], "span"),
+    fact("Copies there", approval.sync ? [approval.sync] : []),
     fact("Variables", variables),
     fact("Agent", [plain(agent)], "span"),
     fact("Expires", [moment(expiresAtMs)], "span"),

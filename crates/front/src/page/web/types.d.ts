@@ -150,6 +150,7 @@ export interface Approval {
   agent: string;
   command: string;
   connectsFor: string | null;
+  sync: string | null;
   cwd: string;
   host: string;
   node: string | null;

@@ -19,7 +19,7 @@ pub(crate) struct Limits {
     hidden: Vec<(&'static str, String)>,
     /// Each host that its commands may not use, and why.
     closed: Vec<(HostKind, String)>,
-    pub(super) guards: Vec<ClientGuard>,
+    pub guards: Vec<ClientGuard>,
     /// Takes the place of the agent's own.
     pub sandbox: Option<Sandbox>,
     /// Where the client's own shell would start.
