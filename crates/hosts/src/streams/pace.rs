@@ -11,14 +11,18 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 const MIN_ALLOWANCE: usize = 4 << 10;
+const FIRST_ALLOWANCE: usize = 8 << 10;
 const MAX_ALLOWANCE: usize = 1 << 20;
 const MAX_FRAME_BYTES: usize = 64 << 10;
 
 /// What a frame counts for besides its data, which also bounds how many there are.
 const FRAME_COST: usize = 64;
 
-/// The longest that data should spend in queues.
-const TARGET_DELAY: Duration = Duration::from_millis(15);
+/// The longest that data should spend in queues. With much less, a busy processor would pass for a queue.
+const TARGET_DELAY: Duration = Duration::from_millis(40);
+
+/// After a silence this long, the path may be another one, and is measured anew.
+const STALE_AFTER: Duration = Duration::from_secs(2);
 
 pub(super) struct Pace {
     allowance: usize,
@@ -26,11 +30,18 @@ pub(super) struct Pace {
     in_flight: VecDeque<(Instant, usize)>,
     in_flight_bytes: usize,
     quickest: Duration,
+    last_arrival: Instant,
 }
 
 impl Default for Pace {
     fn default() -> Self {
-        Self { allowance: 2 * MIN_ALLOWANCE, in_flight: VecDeque::new(), in_flight_bytes: 0, quickest: Duration::MAX }
+        Self {
+            allowance: FIRST_ALLOWANCE,
+            in_flight: VecDeque::new(),
+            in_flight_bytes: 0,
+            quickest: Duration::MAX,
+            last_arrival: Instant::now(),
+        }
     }
 }
 
@@ -51,6 +62,10 @@ impl Pace {
     }
 
     pub fn note_arrived(&mut self, frames: u64) -> io::Result<()> {
+        if std::mem::replace(&mut self.last_arrival, Instant::now()).elapsed() > STALE_AFTER {
+            self.allowance = self.allowance.min(FIRST_ALLOWANCE);
+            self.quickest = Duration::MAX;
+        }
         // An allowance that is not used has not been put to the test.
         let is_used = 2 * self.in_flight_bytes >= self.allowance;
         for _ in 0..frames {
