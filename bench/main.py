@@ -18,6 +18,7 @@ import masking
 import neighbours
 import nodes
 import page
+import pools
 import sandbox
 import sync
 import waits
@@ -35,6 +36,7 @@ TOPICS: dict[str, Callable[[], Iterator[Row]]] = {
     "http": api.rows,
     "nodes": nodes.rows,
     "sync": sync.rows,
+    "pools": pools.rows,
     "attach": attach.rows,
     "sandbox": sandbox.rows,
     "codex": codex.rows,

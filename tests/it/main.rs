@@ -33,6 +33,7 @@ mod mcp;
 mod neighbours;
 mod node;
 mod ownership;
+mod packaged_pool;
 mod page;
 mod policy;
 mod portable;

@@ -119,7 +119,7 @@ fn every_tree_ends_with_the_gateway(place: Place) {
         agent.run(format!("{sleeper} &"));
         sleeper.await_count(3);
         agent.gateway.server.signal(signal);
-        if matches!(place, Place::Node) && signal == Signal::KILL {
+        if matches!(place, Place::Node | Place::Pool) && signal == Signal::KILL {
             // To a node that is a dropped link, until the next gateway connects.
             wait_until("the gateway to end", || !kernel::is_alive(agent.gateway.server.pid()));
             agent.gateway.cli(&["node", "list"]).exits(0);

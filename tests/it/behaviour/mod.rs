@@ -17,6 +17,9 @@ macro_rules! everywhere {
         mod node {
             $(test_in!(Node, $test, "needs sshd");)*
         }
+        mod pool {
+            $(test_in!(Pool, $test, "needs the cluster of scripts/cluster");)*
+        }
         mod podman {
             $(in_podman!($test $($needs)?);)*
         }

@@ -173,7 +173,7 @@ fn a_live_mask_is_refused_in_a_command_a_job_and_input(place: Place) {
     agent.run(&write).refused(&advice);
     agent.exec(json!({"command": "echo $X >written", "env": {"X": MASK}})).refused(&advice);
     // A sandboxed agent has no cron.
-    if matches!(place, Place::Host | Place::Node) {
+    if matches!(place, Place::Host | Place::Node | Place::Pool) {
         agent.begin("cron", json!({"action": "add", "at": "1h", "command": write})).reply().refused(&advice);
     }
     let other = agent.background("cat >other");

@@ -8,6 +8,7 @@ pub mod kernel;
 mod mcp;
 mod place;
 pub mod podman;
+pub mod pods;
 mod program;
 mod receiver;
 mod reply;

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use serde_json::{Value, json};
 
 use super::sshd::Sshd;
-use super::{Folder, Gateway, Home, Mcp, Program, podman};
+use super::{Folder, Gateway, Home, Mcp, Program, podman, pods};
 
 #[derive(Clone, Copy)]
 pub enum Place {
@@ -16,6 +16,8 @@ pub enum Place {
     Podman,
     /// Behind sshd on loopback.
     Node,
+    /// In a pod of the tests' cluster, which has this machine's programs.
+    Pool,
 }
 
 impl Place {
@@ -24,7 +26,7 @@ impl Place {
         match self {
             Self::Host => "gateway",
             Self::Bubblewrap | Self::Podman => "sandbox",
-            Self::Node => "node",
+            Self::Node | Self::Pool => "node",
         }
     }
 
@@ -39,7 +41,7 @@ impl Place {
         settings.as_object_mut().unwrap().entry("killGraceMs").or_insert(200.into());
         let home = self.home();
         let sshd = matches!(self, Self::Node).then(|| Sshd::start(home.work.path()));
-        if sshd.is_some() {
+        if self.host() == "node" {
             settings["host"] = "node".into();
         }
         home.configure(json!({"tools": {"exec": settings}, "agents": {"defaults": {"sandbox": self.sandbox()}}}));
@@ -47,6 +49,9 @@ impl Place {
         if let Some(sshd) = &sshd {
             let mut add = gateway.command(&["node", "add", "there", "--capacity", "8", "--home"]);
             Program::run(add.arg(gateway.user.path()).args(sshd.flags())).exits(0);
+        }
+        if matches!(self, Self::Pool) {
+            pods::pair(&gateway, Agent::ID);
         }
         Agent { client: gateway.mcp(Agent::ID), gateway, _sshd: sshd }
     }
@@ -57,13 +62,16 @@ impl Place {
         if matches!(self, Self::Podman) {
             home.env.extend(podman::environment());
         }
+        if matches!(self, Self::Pool) {
+            home.env.extend(pods::environment());
+        }
         home
     }
 
     /// The `sandbox` settings that lead here.
     pub fn sandbox(self) -> Value {
         match self {
-            Self::Host | Self::Node => json!({}),
+            Self::Host | Self::Node | Self::Pool => json!({}),
             Self::Bubblewrap => json!({"mode": "all", "workspaceAccess": "rw"}),
             Self::Podman => {
                 json!({"mode": "all", "workspaceAccess": "rw", "backend": "podman", "docker": {"image": podman::IMAGE}})
