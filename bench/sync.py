@@ -38,10 +38,14 @@ def rows() -> Iterator[Row]:
         yield Row("the same, unchanged (ms)", median(9, lambda: sync("near")), 300)
 
         sync("counted")
+        check = f"test $(wc -c <part0/module0/file0.rs) = {CHANGED_BYTES}"
+        cable.sizes.clear()
+        server.tool("exec", command=check, node="counted")
+        plain = sum(cable.sizes)
         (project / "part0/module0/file0.rs").write_text("x" * CHANGED_BYTES)
         cable.sizes.clear()
-        sync("counted", f"test $(wc -c <part0/module0/file0.rs) = {CHANGED_BYTES}")
-        yield Row("sent besides one changed file (kB)", (sum(cable.sizes) - CHANGED_BYTES) / 1000, 10)
+        sync("counted", check)
+        yield Row("sent besides a command and one file (kB)", (sum(cable.sizes) - plain - CHANGED_BYTES) / 1000, 10)
 
         (project / "large").write_bytes(bytes(LARGE_MB * 1_000_000))
         yield Row(f"a sync with {LARGE_MB} MB more (ms)", sync("near"))

@@ -113,6 +113,12 @@ impl Hosts {
 
     /// Copies a file or folder from an environment to `local`, which is absolute.
     pub async fn fetch(&self, from: Environment, remote: PathBuf, local: PathBuf) -> Result<Fetched, Refusal> {
+        if self.nodes.find(&from.node)?.lacks_pod_for(&from.agent) {
+            return Err(Refusal::new(
+                "Nothing was copied: the environment's pod is gone, and its files with it. Run the command again, \
+                 or pair the pool with a longer --keep-warm.",
+            ));
+        }
         let (lease, _) = self.nodes.lease(&from.agent, Some(&from.node), None, None, &Progress::default()).await?;
         files::fetch(&lease.0, from.agent, remote, local).await
     }

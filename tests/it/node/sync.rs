@@ -27,6 +27,7 @@ fn on_nodes_with(gateway: &Gateway, mut config: Value) {
 }
 
 #[test]
+#[ignore = "needs sshd and make"]
 fn a_project_is_synced_built_edited_rebuilt_and_its_result_copied_back() {
     let gateway = Gateway::start();
     let node = Node::unpaired(&gateway, "ci");

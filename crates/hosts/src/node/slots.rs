@@ -91,6 +91,11 @@ impl Node {
         self.pool.iter().flat_map(|pool| pool.summaries()).collect()
     }
 
+    /// Whether it is a pool, and would have to start a pod for the agent.
+    pub(crate) fn lacks_pod_for(&self, agent: &AgentId) -> bool {
+        self.pool.as_ref().is_some_and(|pool| !pool.serves(agent))
+    }
+
     /// The workers of one agent, or of all.
     pub(super) fn workers(&self, agent: Option<&AgentId>) -> Vec<Arc<Worker>> {
         if let Some(pool) = &self.pool {
