@@ -36,6 +36,7 @@ mod ownership;
 mod packaged_pool;
 mod page;
 mod policy;
+mod pool;
 mod portable;
 mod protections;
 mod pushing;

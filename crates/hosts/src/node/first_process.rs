@@ -14,8 +14,9 @@ pub(super) const ORPHANED: i32 = 75;
 /// Holds its process id, beside the daemon's folder.
 const FILE: &str = "first-process";
 
-/// The least that a new pod waits, since the gateway has yet to copy its program there.
-const FIRST_PATIENCE_SECONDS: u64 = 15;
+/// The least that a new pod waits for its first login, and how much longer if a copy of our program is then on its way.
+const FIRST_PATIENCE_SECONDS: u64 = 20;
+const COPY_PATIENCE_SECONDS: u64 = 120;
 
 /// Beyond the grace, for the daemon to stop the commands in good order.
 const MARGIN_SECONDS: u64 = 3;
@@ -27,11 +28,15 @@ pub(super) fn words(home: &str, orphan_grace_ms: u64) -> [String; 5] {
     let first = grace.max(FIRST_PATIENCE_SECONDS);
     // A signal ends `wait` early, as does a command that kills the timer. Either begins the wait anew.
     let script = format!(
-        r#"trap 'exit 0' TERM; trap : USR1; echo $$ >"$1/{FILE}"; seconds={first}
+        r#"trap 'exit 0' TERM; trap : USR1; echo $$ >"$1/{FILE}"; seconds={first}; copy=$1/bin
 while :; do
     sleep $seconds & wait $!
-    case $? in 0) exit {ORPHANED};; 126|127) exit 127;; esac
-    kill -9 $! 2>/dev/null; seconds={grace}
+    case $? in
+    0) [ -d "$copy" ] || exit {ORPHANED}; seconds={COPY_PATIENCE_SECONDS};;
+    126|127) exit 127;;
+    *) kill -9 $! 2>/dev/null; seconds={grace};;
+    esac
+    copy=
 done"#
     );
     ["sh", "-c", &script, "meanwhile-pod", home].map(Into::into)

@@ -1,6 +1,6 @@
 //! Events, in words and fields.
 
-use meanwhile_session::{Snapshot, TAIL_CHARS};
+use meanwhile_session::{Cause, Snapshot, TAIL_CHARS};
 use meanwhile_term::{ERROR_LINE_CHARS, MAX_ERROR_LINES};
 
 use super::Voice;
@@ -9,9 +9,10 @@ use super::session::{cleanup_note, ending, input_note, unanswered_note};
 use crate::details::{Cleanup, Details, Event, EventKind, FoundLine};
 use crate::event::News;
 use crate::profile::Summary;
-use crate::words::{count, shorten};
+use crate::words::{count, label, shorten};
 
 const EVENT_TAIL_LINES: usize = 10;
+const REASON_CHARS: usize = 400;
 
 /// The event for this news, with this id. `log_is_gone` says that its session can no longer be read.
 pub fn event(voice: Voice, id: u64, news: &News, log_is_gone: bool) -> Event {
@@ -79,6 +80,7 @@ fn exit_event(voice: Voice, session: &Summary) -> Event {
     let details = details(&session.profile, &session.snapshot);
     let tail = last_lines(&session.snapshot);
     let mut text = ended_line(session);
+    text.extend(loss_note(session).map(|note| format!(" {note}")));
     text.extend(cleanup_note(&details, &session.snapshot).map(|note| format!(" {note}")));
     text.extend(unanswered_note(voice, &session.snapshot).map(|note| format!(" {note}")));
     let errors = error_lines(&session.snapshot);
@@ -100,11 +102,19 @@ fn error_lines(snapshot: &Snapshot) -> Vec<FoundLine> {
     lines.map(|error| FoundLine { line: error.line, text: shorten(&error.text, ERROR_LINE_CHARS) }).collect()
 }
 
+/// Why a session was lost, if its host said.
+fn loss_note(session: &Summary) -> Option<String> {
+    let Cause::Lost(complaint) = &session.snapshot.life.outcome()?.cause else { return None };
+    (!complaint.is_empty()).then(|| format!("The reason: {}.", label(complaint, REASON_CHARS).trim_end_matches('.')))
+}
+
 fn lost_event(voice: Voice, sessions: &[Summary]) -> Event {
     let event = sessions.last().map(|session| exit_event(voice, session)).unwrap_or_default();
     let ids: Vec<_> = sessions.iter().map(|session| &*session.profile.id).collect();
     let doubt = if event.cleanup == Some(Cleanup::Confirmed) { "" } else { " Their processes may still run." };
-    let text = format!("sessions {} were lost: their worker went away. They may be half done.{doubt}", ids.join(", "));
+    let why = sessions.last().and_then(loss_note).map(|note| format!(" {note}")).unwrap_or_default();
+    let ids = ids.join(", ");
+    let text = format!("sessions {ids} were lost: their worker went away. They may be half done.{doubt}{why}");
     Event { text, session_id: None, name: None, tail: None, error_lines: None, ..event }
 }
 

@@ -107,6 +107,16 @@ async function drawJobs(signal) {
   return [make("p", "note", note), table(["Job", "Next", "Schedule", "Agent", "Does"], jobs.map(jobRow))];
 }
 
+/**
+ * How many of a pool's pods are in each state.
+ * @param {{state: string}[]} pods
+ */
+function podCounts(pods) {
+  const states = pods.map((pod) => pod.state);
+  const counts = [...new Set(states)].map((state) => `${states.filter((it) => it === state).length} ${state}`);
+  return pods.length === 0 ? "" : `Pods: ${counts.join(", ")}`;
+}
+
 /** @param {AbortSignal} signal */
 async function drawNodes(signal) {
   const { nodes } = await ask("nodes", {}, signal);
@@ -117,15 +127,15 @@ async function drawNodes(signal) {
       "meanwhile node add NAME --ssh HOST",
     );
   }
-  const rows = nodes.map(({ name, connected, slotsUsed, capacity, through, problem }) => [
+  const rows = nodes.map(({ name, connected, slotsUsed, capacity, through, problem, pods }) => [
     plain(name),
     badge(connected ? { words: "Connected", tone: "good" } : { words: "Not connected", tone: "bad" }),
     `${slotsUsed} of ${capacity}`,
     code(through),
-    make("span", "", connected ? "" : plain(problem ?? "connecting")),
+    make("span", "", plain(connected ? podCounts(pods ?? []) : (problem ?? "connecting"))),
   ]);
   return [
-    make("p", "note", "Other machines that run commands."),
+    make("p", "note", "Other machines and pools of pods that run commands."),
     table(["Node", "State", "Slots", "Through", ""], rows),
   ];
 }

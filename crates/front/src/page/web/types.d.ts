@@ -143,6 +143,7 @@ export interface Machine {
   slotsUsed: number;
   through: string;
   problem: string | null;
+  pods?: { state: string }[];
 }
 
 export interface Approval {

@@ -27,7 +27,7 @@ const REMEDIES: [(&str, &str); 9] = [
     (OVER_QUOTA, "Try again when another pod has ended, request less in --pod-template, or have the quota raised."),
     ("failed quota", "Give the requests and limits that the quota asks for in --pod-template."),
     ("violates PodSecurity", "Give the securityContext that the namespace asks for in --pod-template."),
-    (" cannot ", GRANT),
+    (" resource \"pods", GRANT),
     ("namespaces \"", "Create the namespace, or choose another with --namespace."),
     ("Unauthorized", "Log in to the cluster again."),
     ("logged in", "Log in to the cluster again."),
