@@ -62,6 +62,7 @@ fn a_session_keeps_its_pod_and_a_reserve_does_not() {
     agent.finish(&kept).printed("alive\n");
     site.await_owners(&[]);
     search().has(json!({"totalMatches": 0})).says(&["dropped"]);
+    assert_mentions(&site.cli(&["env", "copy", "a", "/tmp", "out"]).exits(1).stderr, &["has gone", "--keep-warm"]);
 }
 
 #[test]

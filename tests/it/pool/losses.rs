@@ -43,7 +43,7 @@ fn an_eviction_a_deletion_and_a_lack_of_memory_are_lost_with_their_reason_and_on
     run(&agent, "echo 1000 >/proc/1/oom_score_adj").printed("");
     let starved =
         agent.background("echo 0 >/proc/self/oom_score_adj; dd if=/dev/zero of=/dev/null bs=400M count=1; sleep 999");
-    assert_lost(&agent, &starved, "confirmed", "OOMKilled");
+    assert_lost(&agent, &starved, "confirmed", "ran out of memory. Raise the memory limit");
 
     let (_, pod) = begin();
     agent.background("cat");

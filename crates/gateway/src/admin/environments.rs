@@ -54,6 +54,13 @@ impl Admin {
         if !local.is_absolute() {
             return Err(Refusal::new("Your directory is gone. Give LOCAL as an absolute path."));
         }
+        let node = self.nodes().find(&environment.node)?;
+        if node.pool.is_some() && !node.serves(&environment.agent) {
+            return Err(Refusal::new(format!(
+                "The pod of {} has gone, with its files. Copy sooner, or pair the pool with a longer --keep-warm.",
+                environment.id
+            )));
+        }
         let fetched = self.sessions.hosts.fetch(environment, remote.into(), local).await?;
         let path = fetched.path.to_string_lossy();
         let mut text = format!("Copied {} to {}.", count(fetched.files, "file"), label(&path, 1000));

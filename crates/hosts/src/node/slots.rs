@@ -145,7 +145,8 @@ impl Node {
         self.barred.lock().iter().any(|barred| barred.as_ref().is_none_or(|barred| barred == agent))
     }
 
-    fn serves(&self, agent: &AgentId) -> bool {
+    /// Whether the agent has work or a pod here.
+    pub fn serves(&self, agent: &AgentId) -> bool {
         self.slots.lock().iter().any(|slot| slot.serves(agent))
             || self.pool.as_ref().is_some_and(|pool| pool.serves(agent))
     }

@@ -83,7 +83,11 @@ fn why_over(pod: &Value, end: &Value, is_deleted: bool) -> String {
     } else if is_deleted {
         DELETED.into()
     } else if end["reason"] == "OOMKilled" {
-        "its pod ran out of memory (OOMKilled). Raise the memory limit in --pod-template".into()
+        "its pod was OOMKilled: it ran out of memory. Raise the memory limit in --pod-template".into()
+    } else if end["exitCode"] == 137 {
+        // A runtime can miss the kernel's notice, when the container ends at the same moment.
+        "its pod's container was killed, and most likely ran out of memory. Raise the memory limit in --pod-template"
+            .into()
     } else if end["reason"] == "StartError" || end["exitCode"] == 127 {
         format!("its pod could not start ({}). {NO_START}", reason(end))
     } else if end["exitCode"] == first_process::ORPHANED {
