@@ -4,6 +4,7 @@ mod life;
 mod losses;
 mod pairing;
 mod reasons;
+mod sync;
 
 use std::env;
 use std::ops::Deref;
