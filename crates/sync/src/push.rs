@@ -45,7 +45,8 @@ pub fn push(
     // The node looks over its copy meanwhile.
     wire.send(&Request::Sync { agent: agent.into(), root: root.into() })?;
     wire.flush()?;
-    let mut tree = Tree::open(root)?;
+    // A confined agent may have swapped the folder for a link while its call waited for a slot or a pod.
+    let mut tree = Tree::open_real(root)?;
     let (mut entries, withheld) = scan(root, may_read, pulse)?;
 
     // With this many, the sums take about as much room as the entries of one bucket.

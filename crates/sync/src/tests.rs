@@ -185,6 +185,19 @@ fn no_write_on_the_node_follows_a_link() {
 }
 
 #[test]
+fn a_link_that_takes_the_place_of_the_folder_or_its_parent_is_not_followed() {
+    for swapped in ["inner/most", "inner"] {
+        let mut pair = Pair::with(&["inner/most/plain", "elsewhere/secret", "elsewhere/most/secret"]);
+        fs::remove_dir_all(pair.local.join(swapped)).unwrap();
+        symlink(pair.local.join("elsewhere"), pair.local.join(swapped)).unwrap();
+        pair.local.push("inner/most");
+        let error = pair.tapped(|_| Ok(())).unwrap_err().to_string();
+        assert!(error.contains("has taken a folder's place"), "{error}");
+        assert!(!listing(&pair.root.path().join("node")).contains("secret"));
+    }
+}
+
+#[test]
 fn times_are_the_nodes_keep_their_order_and_move_only_with_the_content() {
     let pair = Pair::with(&["a-generated", "b-source", "touched"]);
     let date = |name: &str, time| fs::File::open(pair.local.join(name)).unwrap().set_modified(time).unwrap();

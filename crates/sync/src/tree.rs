@@ -14,6 +14,11 @@ use crate::stamp::kind;
 
 const MAX_PATH_BYTES: usize = 4096;
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
+/// For a folder on the way, which need not be readable.
+#[cfg(target_os = "linux")]
+const PASSAGE: OFlags = FOLDER.union(OFlags::PATH);
+#[cfg(not(target_os = "linux"))]
+const PASSAGE: OFlags = FOLDER;
 
 pub struct Tree {
     root: OwnedFd,
@@ -24,6 +29,20 @@ pub struct Tree {
 impl Tree {
     pub fn open(root: &Path) -> io::Result<Self> {
         Ok(Self { root: rustix::fs::open(root, FOLDER, Mode::empty()).map_err(about(root))?, recent: None })
+    }
+
+    /// Opens a path that had no link in it when it was checked, and fails if one has been put there since.
+    pub fn open_real(root: &Path) -> io::Result<Self> {
+        let mut reached = rustix::fs::open("/", PASSAGE, Mode::empty())?;
+        for name in root.strip_prefix("/").map_err(io::Error::other)? {
+            reached = match rustix::fs::openat(&reached, name, PASSAGE | OFlags::NOFOLLOW, Mode::empty()) {
+                Err(Errno::NOTDIR | Errno::LOOP) => {
+                    return Err(io::Error::other("a link or file has taken a folder's place in its path. Try again"));
+                }
+                opened => opened.map_err(about(root))?,
+            };
+        }
+        Ok(Self { root: reached, recent: None })
     }
 
     /// The folder that holds the path, and its name there.
