@@ -103,8 +103,9 @@ impl Hosts {
                 let (agent, project) = (admission.agent().clone(), admission.project().cloned());
                 let mut start = Start { spec: admission.into_spec(), inherited: None };
                 if let Some(project) = project {
-                    notes = files::sync(&lease.0, agent, project, &mut start.spec, progress).await?;
+                    notes = files::sync(&lease.0, agent.clone(), project, &mut start.spec, progress).await?;
                 }
+                notes.extend(self.nodes.note_on_new_pod(&agent, &node));
                 (Host::Worker(lease, start.into()), HostKind::Node, Some(node))
             }
         };
@@ -113,12 +114,6 @@ impl Hosts {
 
     /// Copies a file or folder from an environment to `local`, which is absolute.
     pub async fn fetch(&self, from: Environment, remote: PathBuf, local: PathBuf) -> Result<Fetched, Refusal> {
-        if self.nodes.find(&from.node)?.lacks_pod_for(&from.agent) {
-            return Err(Refusal::new(
-                "Nothing was copied: the environment's pod is gone, and its files with it. Run the command again, \
-                 or pair the pool with a longer --keep-warm.",
-            ));
-        }
         let (lease, _) = self.nodes.lease(&from.agent, Some(&from.node), None, None, &Progress::default()).await?;
         files::fetch(&lease.0, from.agent, remote, local).await
     }

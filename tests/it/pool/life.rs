@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::{IMAGE, Site, eventually, run, run_on};
-use crate::support::{Sleeper, assert_has, assert_mentions, kernel};
+use crate::support::{Mcp, Sleeper, assert_has, assert_mentions, kernel};
 
 const LONG_LOG: &str = "seq 50000; echo FAILED; seq 50000";
 
@@ -130,4 +130,44 @@ fn orphans_end_by_themselves_and_the_next_gateway_removes_only_its_own() {
     site.cli(&["node", "list"]).exits(0);
     site.await_owners(&["a stranger"]);
     site.kubectl(&["delete", "pod", "stranger", "--now", "--wait=false"]);
+}
+
+#[test]
+#[ignore = "needs scripts/cluster"]
+fn a_command_that_starts_later_in_a_new_pod_says_so_once_and_a_killed_one_never_runs() {
+    let site = Site::new();
+    let gated = json!({"containers": [{}], "schedulingGates": [{"name": "test.invalid/gate"}]});
+    site.add_with("ci", gated, &["--capacity", "1"]).exits(0);
+    let [a, b] = ["a", "b"].map(|agent| site.mcp(agent));
+    let pending = |agent: &Mcp, name: &str, command: &str| {
+        let id = agent.exec(json!({"command": command, "yieldMs": 10})).says(&["has not started"]).id();
+        site.await_owners(&[name]);
+        id
+    };
+    // Gives all that the agent was told on the way.
+    let start = |id: &str| {
+        let ungate = r#"[{"op":"remove","path":"/spec/schedulingGates"}]"#;
+        site.kubectl(&["patch", "pod", &site.pod_of("a"), "--type=json", "-p", ungate]);
+        let mut told = String::new();
+        eventually("the command's end", || {
+            let reply = a.act("poll", id);
+            told += &reply.text;
+            reply["status"] == "completed"
+        });
+        told
+    };
+    let told = start(&pending(&a, "a", "touch /tmp/old"));
+    assert!(!told.contains("new pod"), "{told}");
+
+    // The first pod gives way, and neither of the next two starts.
+    for (agent, name) in [(&b, "b"), (&a, "a")] {
+        let id = pending(agent, name, "touch /tmp/killed");
+        agent.act("kill", &id).has(json!({"status": "killed"}));
+        site.await_owners(&[]);
+    }
+
+    let id = pending(&a, "a", "true");
+    assert_mentions(&start(&id), &[&format!("Before session {id} started: This command has a new pod")]);
+    let next = run(&a, "ls /tmp").printed("");
+    assert!(!next.text.contains("new pod"), "{next}");
 }

@@ -33,5 +33,5 @@ fn a_project_is_synced_built_edited_rebuilt_and_its_server_fetched() {
     assert_eq!(fs::read_to_string(site.work.path().join("out/b.txt")).unwrap(), "second");
 
     site.cli(&["node", "stop", "ci"]).exits(0);
-    assert_mentions(&site.cli(&["env", "copy", "a", "out", "out"]).exits(1).stderr, &["pod is gone", "--keep-warm"]);
+    assert_mentions(&site.cli(&["env", "copy", "a", "out", "out"]).exits(1).stderr, &["has gone", "--keep-warm"]);
 }

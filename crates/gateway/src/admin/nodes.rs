@@ -98,13 +98,14 @@ impl Admin {
             NodeOp::Retire(wanted) => self.replace_environment(environment(&wanted)?, None).await,
             NodeOp::Move(wanted, node) => {
                 let old = environment(&wanted)?;
-                let new = Environment { node: self.nodes().find(&node)?.name().into(), moved: true, ..old.clone() };
+                let node = self.nodes().find(&node)?.name().into();
+                let new = Environment { node, moved: true, pod: None, ..old.clone() };
                 self.replace_environment(old, Some(new)).await
             }
             NodeOp::Reassign(wanted, agent) => {
                 let agent = AgentId::checked(&agent)?;
                 let old = environment(&wanted)?;
-                self.replace_environment(old.clone(), Some(Environment { agent, ..old })).await
+                self.replace_environment(old.clone(), Some(Environment { agent, pod: None, ..old })).await
             }
         }
     }

@@ -16,6 +16,8 @@ pub struct Environment {
     pub node: String,
     /// Whether a person put it here, so that calls which name no node come here.
     pub moved: bool,
+    /// In a pool, the pod that its last command went to.
+    pub pod: Option<String>,
 }
 
 #[derive(Default)]
@@ -35,9 +37,21 @@ impl Environments {
         let known = self.all.iter().rposition(|known| known.agent == *agent && known.node == node);
         let environment = known.and_then(|index| self.all.remove(index)).unwrap_or_else(|| {
             self.issued += 1;
-            Environment { id: format!("env-{}", self.issued), agent: agent.clone(), node: node.into(), moved: false }
+            Environment {
+                id: format!("env-{}", self.issued),
+                agent: agent.clone(),
+                node: node.into(),
+                moved: false,
+                pod: None,
+            }
         });
         self.put(environment);
+    }
+
+    /// Records the pod that the agent's command goes to, and says whether its last went to another.
+    pub(super) fn changes_pod(&mut self, agent: &AgentId, node: &str, pod: &str) -> bool {
+        let known = self.all.iter_mut().rfind(|known| known.agent == *agent && known.node == node);
+        known.and_then(|known| known.pod.replace(pod.into())).is_some_and(|last| last != pod)
     }
 
     /// Adds one, in place of any with its id, or with its agent and node.

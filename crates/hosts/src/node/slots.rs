@@ -91,11 +91,6 @@ impl Node {
         self.pool.iter().flat_map(|pool| pool.summaries()).collect()
     }
 
-    /// Whether it is a pool, and would have to start a pod for the agent.
-    pub(crate) fn lacks_pod_for(&self, agent: &AgentId) -> bool {
-        self.pool.as_ref().is_some_and(|pool| !pool.serves(agent))
-    }
-
     /// The workers of one agent, or of all.
     pub(super) fn workers(&self, agent: Option<&AgentId>) -> Vec<Arc<Worker>> {
         if let Some(pool) = &self.pool {
@@ -213,6 +208,13 @@ impl Nodes {
             Some(wanted) => vec![self.find(wanted)?],
             None => all.iter().find(|node| node.serves(agent)).cloned().map_or(all, |node| vec![node]),
         })
+    }
+
+    /// What to tell an agent whose command is about to start in another pod than its last did. It is given once.
+    pub(crate) fn note_on_new_pod(&self, agent: &AgentId, node: &str) -> Option<String> {
+        let pod = self.find(node).ok()?.pool.as_ref()?.pod_name(agent)?;
+        let note = "This command has a new pod. The last one is gone, with the files that earlier commands left there.";
+        self.environments.lock().changes_pod(agent, node, &pod).then(|| note.into())
     }
 
     /// A worker for the agent's next command, and the name of its node.

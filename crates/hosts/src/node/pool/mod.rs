@@ -122,6 +122,10 @@ impl Pool {
         self.pod_of(agent).is_some()
     }
 
+    pub(super) fn pod_name(&self, agent: &AgentId) -> Option<String> {
+        self.pod_of(agent).map(|pod| pod.name.clone())
+    }
+
     fn pod_of(&self, agent: &AgentId) -> Option<Arc<Pod>> {
         self.pods.borrow().values().find(|pod| pod.agent.as_ref() == Some(agent) && !pod.is_leaving()).cloned()
     }
