@@ -1,6 +1,7 @@
 """What a pool costs: in the tests' cluster, as `scripts/cluster bench/run pools`, and with a stand-in for kubectl.
 
-ENVIRONMENTS is how many to simulate. Their daemons and workers are real, and run on this machine.
+ENVIRONMENTS is how many to simulate. Each has a real daemon on this machine, and has run a command. BUSY of them, by
+default a tenth, then keep one running, which takes four more processes each.
 """
 
 import http.client
@@ -9,20 +10,26 @@ import json
 import os
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from api import output
-from measure import Row, cpu_seconds, family, median, pss_mib, read_all, timed
+from measure import Row, cpu_seconds, family, median, read_all, timed
 from nodes import private_mib
 from servers import Json, Meanwhile
 
 IMAGE = "localhost/box:1"
 REAL_PODS = 30
 SIMULATED = int(os.environ.get("ENVIRONMENTS", "1000"))
+BUSY = min(SIMULATED, int(os.environ.get("BUSY", str(max(1, SIMULATED // 10)))))
 IDLE_SECONDS = 10
+
+# After each batch there is a pause, in which its idle workers exit.
+BATCH = 20
+SPARE_MIB = 2000
 
 
 class Pool(Meanwhile):
@@ -66,8 +73,21 @@ class Pool(Meanwhile):
             list(threads.map(one, range(count)))
         assert json.loads(output(self, "node", "list", "--json"))["nodes"][0]["slotsUsed"] == count
 
+    def warm_up(self, count: int) -> None:
+        """Gives each of this many agents a warm pod, at a pace that the machine can bear."""
+        with ThreadPoolExecutor(2) as threads:
+            for first in range(0, count, BATCH):
+                available_mib = int(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0]) >> 10
+                assert available_mib > SPARE_MIB, f"memory ran short at {first} environments"
+                list(threads.map(self.run_as, (f"a{number}" for number in range(first, min(count, first + BATCH)))))
+                time.sleep(0.5)
+
     def kubectl(self, *words: str) -> None:
         subprocess.run(["kubectl", *words], env=self.env, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+
+
+def is_proxy(pid: int) -> bool:
+    return read_all([pid], "comm") == ["kubectl\n"] and "\0proxy\0" in "".join(read_all([pid], "cmdline"))
 
 
 def descriptors(pids: list[int]) -> int:
@@ -105,35 +125,40 @@ def real_rows(cluster: Path) -> Iterator[Row]:
         pool.kubectl("delete", "pods", "--selector=plain=yes", "--grace-period=1")
         output(pool, "node", "stop", "pool")
 
+        pool.run_as("a0")
+        (with_one,) = (private_mib(pid) for pid in family(pool.gateway.pid) if is_proxy(pid))
+        output(pool, "node", "stop", "pool")
         yield Row(f"{REAL_PODS} pods at once, all running (s)", timed(lambda: pool.occupy(REAL_PODS, REAL_PODS)) / 1000)
-        clients = [pid for pid in family(pool.gateway.pid) if "\0exec\0" in "".join(read_all([pid], "cmdline"))]
-        assert len(clients) == REAL_PODS
-        yield Row("each pod's kubectl: private memory (MiB)", sum(map(private_mib, clients)) / REAL_PODS)
-        yield Row("  with its share of the program (MiB)", pss_mib(clients) / REAL_PODS)
-        yield Row("  threads", len(read_all(clients, "task/*/comm")) / REAL_PODS)
-        yield Row("  descriptors", descriptors(clients) / REAL_PODS)
-        yield Row("  processor, with quiet commands (%)", idle_percent(clients) / REAL_PODS)
+        proxies = [pid for pid in family(pool.gateway.pid) if is_proxy(pid)]
+        assert len(proxies) == 1
+        yield Row("their kubectl proxy: private memory (MiB)", private_mib(proxies[0]))
+        yield Row("  for each pod after the first (MiB)", (private_mib(proxies[0]) - with_one) / (REAL_PODS - 1))
+        yield Row("  descriptors", descriptors(proxies))
+        yield Row("  processor, with quiet commands (%)", idle_percent(proxies))
         yield Row(f"stopping {REAL_PODS} pods (s)", timed(lambda: output(pool, "node", "stop", "pool")) / 1000)
 
 
 def simulated_rows() -> Iterator[Row]:
     with Meanwhile() as scratch:
         pods = scratch.home / "pods"
-        (pods / "home").mkdir(parents=True)
+        pods.mkdir()
         (pods / "events").touch()
         (pods / "kubectl").symlink_to(Path(__file__).resolve().with_name("pretend-kubectl"))
-        # With the program in its PATH, a pod needs no copy.
+        (pods / "python3").symlink_to(sys.executable)
         (pods / "meanwhile").symlink_to(scratch.binary)
         with Pool({"PODS": str(pods), "PATH": f"{pods}:/usr/bin:/bin"}) as pool:
-            pool.pair(SIMULATED, f"--home={pods}/home", "--orphan-grace=1m")
+            pool.pair(SIMULATED, "--keep-warm=2h", "--orphan-grace=1m")
             gateway = pool.gateway.pid
             memory, files, processes = private_mib(gateway), descriptors([gateway]), len(family(gateway))
-            yield Row(
-                f"starting {SIMULATED} simulated environments (s)", timed(lambda: pool.occupy(SIMULATED, 8)) / 1000
-            )
-            yield Row("each: the gateway's memory (MiB)", (private_mib(gateway) - memory) / SIMULATED)
+            starting = timed(lambda: pool.warm_up(SIMULATED))
+            yield Row(f"starting {SIMULATED} simulated environments, paced (s)", starting / 1000)
+            assert f"{SIMULATED} pod" in output(pool, "node", "list")
+            warm = private_mib(gateway)
+            yield Row("each: the gateway's memory (MiB)", (warm - memory) / SIMULATED)
             yield Row("  its descriptors", (descriptors([gateway]) - files) / SIMULATED)
-            yield Row("  its child processes", (len(family(gateway)) - processes) / SIMULATED)
+            yield Row("the gateway's child processes, for them all", len(family(gateway)) - processes)
+            pool.occupy(BUSY, 2)
+            yield Row(f"each of {BUSY} that are busy: more memory (MiB)", (private_mib(gateway) - warm) / BUSY)
             yield Row("gateway's processor, with quiet commands (%)", idle_percent([gateway]))
             yield Row("a warm command among them (ms)", median(200, lambda: pool.run_as("a0")))
             yield Row("env list (ms)", median(5, lambda: timed(lambda: output(pool, "env", "list"))))

@@ -10,4 +10,5 @@ rules:
     verbs: [create, get, list, watch, delete]
   - apiGroups: [""]
     resources: [pods/exec]
-    verbs: [create]
+    # A WebSocket needs `get`, and from Kubernetes 1.35 `create` too.
+    verbs: [create, get]

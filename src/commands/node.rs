@@ -52,7 +52,7 @@ fn cluster(Pool { image, context, namespace, pod_template, keep_warm, .. }: Pool
     }
     let template = pod_template.as_deref().map(read_template).transpose()?;
     let keep_warm_ms = meanwhile_session::clock::millis(keep_warm.unwrap_or(DEFAULT_KEEP_WARM));
-    Ok(Cluster { image, context, namespace, template, keep_warm_ms })
+    Ok(Cluster { image, context, namespace, template, keep_warm_ms, has_proxy_url: false })
 }
 
 fn read_template(path: &Path) -> Result<String, Refusal> {

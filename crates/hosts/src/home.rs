@@ -125,14 +125,22 @@ impl Home {
     }
 
     pub async fn connect(&self) -> io::Result<UnixStream> {
-        let (address, _folder) = self.address(SOCKET)?;
+        self.connect_to(SOCKET).await
+    }
+
+    pub(crate) async fn connect_to(&self, socket: &str) -> io::Result<UnixStream> {
+        let (address, _folder) = self.address(socket)?;
         UnixStream::connect(address).await
+    }
+
+    /// The path to a socket here, if it is short enough.
+    pub(crate) fn direct_address(&self, name: &str) -> Option<PathBuf> {
+        Some(self.0.join(name)).filter(|path| path.as_os_str().len() <= MAX_SOCKET_PATH)
     }
 
     /// A path to a socket here that is short enough, for as long as the returned folder stays open.
     fn address(&self, name: &str) -> io::Result<(PathBuf, Option<File>)> {
-        let path = self.0.join(name);
-        if path.as_os_str().len() <= MAX_SOCKET_PATH {
+        if let Some(path) = self.direct_address(name) {
             return Ok((path, None));
         }
         let folder = File::open(&self.0)?;

@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::files;
 use crate::forward::Forwards;
+use crate::home::Home;
 use crate::node::{Environment, Nodes};
 use crate::progress::Progress;
 use crate::sandbox::{Protected, Sandboxes};
@@ -59,10 +60,11 @@ impl Hosts {
     /// `listener` hears of each change before any answer shows it. It may stop and release sessions.
     pub fn new(protected: Protected, listener: impl Fn(Message) + Send + Sync + 'static) -> Self {
         let roster = Roster::new(listener);
+        let home = Home::at(protected.home.clone());
         Self {
             forwards: Forwards::default(),
             sandboxes: Sandboxes::new(roster.clone(), protected),
-            nodes: Nodes::new(roster.clone()),
+            nodes: Nodes::new(roster.clone(), home),
             roster,
         }
     }

@@ -30,7 +30,7 @@ fn each_environment_has_a_pod_and_the_longest_warm_gives_way() {
     let children = kernel::descendants(site.gateway.server.pid());
     let line = |pid| std::fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
     let count = |word| children.iter().filter(|child| line(child.pid).contains(word)).count();
-    assert_eq!([count("\0--watch\0"), count("\0exec\0")], [1, 2]);
+    assert_eq!([count("\0--watch\0"), count("\0exec\0"), site.proxies().len()], [1, 0, 1]);
     assert_has(&site.json(&["node", "list"])["nodes"][0], json!({"slotsUsed": 0, "capacity": 2, "connected": true}));
     assert_mentions(&site.cli(&["node", "list"]).stdout, &["kubernetes test/", IMAGE, "2 pods"]);
     assert_mentions(&site.cli(&["env", "list"]).stdout, &[&first, "warm"]);

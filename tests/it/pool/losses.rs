@@ -75,16 +75,10 @@ fn cuts_a_restart_a_deletion_and_a_killed_gateway_lose_and_repeat_nothing_alone(
     let counter =
         agent.background("i=0; until [ -e /tmp/enough ]; do echo $((i += 1)); usleep 5000; done; echo $i >/tmp/last");
     let echo = agent.background("tee /tmp/inputs");
-    let pod = format!("\0{}\0", site.pod_of("a"));
-    let stream = || {
-        let is_it =
-            |pid: &u32| std::fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|it| it.contains(&pod));
-        kernel::descendants(site.gateway.server.pid()).iter().map(|child| child.pid).find(is_it)
-    };
     let mut counted = String::new();
     for round in 1..=21 {
         // A frozen stream holds bytes that the cut then loses.
-        let frozen = stream().unwrap();
+        let [frozen] = site.proxies()[..] else { panic!("the pool has one proxy") };
         kernel::signal(frozen, Signal::STOP);
         let write = agent.begin("process", json!({"action": "write", "sessionId": echo, "data": format!("{round}\n")}));
         let start = agent.exec(json!({"command": format!("echo {round} >>/tmp/starts"), "yieldMs": 10}));

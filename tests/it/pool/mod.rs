@@ -3,6 +3,7 @@
 mod life;
 mod losses;
 mod pairing;
+mod proxy;
 mod reasons;
 mod sync;
 
@@ -12,7 +13,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::support::{Ended, Gateway, Home, LONG_PATIENCE, Mcp, Program, Reply, wait_within};
+use crate::support::{Ended, Gateway, Home, LONG_PATIENCE, Mcp, Program, Reply, kernel, wait_within};
 
 const IMAGE: &str = "localhost/box:1";
 
@@ -75,6 +76,15 @@ impl Site {
             .as_array()
             .unwrap()
             .clone()
+    }
+
+    /// The gateway's `kubectl proxy` processes.
+    fn proxies(&self) -> Vec<u32> {
+        let is_proxy = |pid: &u32| {
+            std::fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.contains("\0proxy\0"))
+        };
+        let children = kernel::descendants(self.gateway.server.pid());
+        children.iter().filter(|child| child.name == "kubectl").map(|child| child.pid).filter(is_proxy).collect()
     }
 
     /// Whose pods the cluster has.

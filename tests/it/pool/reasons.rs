@@ -67,14 +67,17 @@ fn a_missing_permission_is_named_at_pairing_by_the_doctor_and_by_a_command() {
         site.kubectl(&["create", "rolebinding", role, "--role", role, &account]);
     };
     grant("keep", "get,list,watch,delete", "pods");
-    assert_mentions(&site.add("ci", &[]).exits(1).stderr, &["forbids you to create pods, create pods/exec.", "Role"]);
+    assert_mentions(
+        &site.add("ci", &[]).exits(1).stderr,
+        &["forbids you to create pods, create pods/exec, get pods/exec.", "Role"],
+    );
     grant("make", "create", "pods");
-    grant("enter", "create", "pods/exec");
+    grant("enter", "create,get", "pods/exec");
     site.add("ci", &[]).exits(0);
 
     let agent = site.mcp("a");
     site.kubectl(&["delete", "role", "enter"]);
-    run(&agent, "true").refused(&["cannot create resource \"pods/exec\"", "Role"]);
+    run(&agent, "true").refused(&["cannot get resource \"pods/exec\"", "Role"]);
     assert_mentions(&site.cli(&["doctor"]).stdout, &["forbids you to create pods/exec"]);
     site.kubectl(&["delete", "role", "make"]);
     run(&agent, "true").refused(&["cannot create resource \"pods\"", "Role"]);

@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::link::{BEAT, End, Link, MAX_WAITING_CHUNKS, Packet, Resume, Welcome, pour};
 use super::pairing::Pairing;
-use super::pool::Pool;
+use super::pool::{Exec, Pool};
 use super::slots::Slot;
 use super::trace::Trace;
 use super::transport::{self, Login};
@@ -38,6 +38,8 @@ pub struct Node {
     pub pairing: Pairing,
     /// A pool has no daemon or slots, which its pods have. It counts as connected while its cluster answers.
     pub pool: Option<Arc<Pool>>,
+    /// How a pod is reached, in place of a program.
+    exec: Option<Exec>,
     /// It is also marked as changed while bulk data crosses, which holds up the workers' answers.
     pub(super) reachable: watch::Sender<bool>,
     /// Why the last try failed or the last connection broke. It changes at every try.
@@ -76,9 +78,10 @@ struct Stream {
 }
 
 impl Node {
-    pub(super) fn new(pairing: Pairing, roster: Arc<Roster>) -> Arc<Self> {
+    pub(super) fn new(pairing: Pairing, roster: Arc<Roster>, pool: Option<Arc<Pool>>, exec: Option<Exec>) -> Arc<Self> {
         Arc::new(Self {
-            pool: Pool::of(&pairing, &roster),
+            pool,
+            exec,
             roster,
             pairing,
             reachable: watch::Sender::new(false),
@@ -203,7 +206,7 @@ impl Node {
                 received: known.map_or(0, |daemon| daemon.link.received()),
             };
             // Boxed, so that a connected node does not carry the room that connecting takes.
-            let problem = match Box::pin(transport::connect(&self.pairing, run, resume)).await {
+            let problem = match Box::pin(transport::connect(&self.pairing, self.exec.as_ref(), run, resume)).await {
                 Ok(connection) => {
                     pause = FIRST_RETRY;
                     self.carry(connection).await

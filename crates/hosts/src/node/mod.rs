@@ -38,6 +38,7 @@ pub use self::pairing::{Cluster, NewNode, Pairing, Route};
 pub use self::pool::{PodSummary, Pool, pin};
 pub use self::relay::serve_relay;
 pub use self::slots::Doubts;
+use crate::home::Home;
 use crate::worker::Roster;
 
 const NO_NODES: &str = "No node is paired: `meanwhile node add NAME --ssh HOST` adds one.";
@@ -45,19 +46,27 @@ const NO_NODES: &str = "No node is paired: `meanwhile node add NAME --ssh HOST` 
 /// A gateway's nodes.
 pub struct Nodes {
     roster: Arc<Roster>,
+    home: Home,
     paired: Mutex<BTreeMap<String, Arc<Node>>>,
     environments: Mutex<Environments>,
     is_shut_down: AtomicBool,
 }
 
 impl Nodes {
-    pub(crate) fn new(roster: Arc<Roster>) -> Self {
-        Self { roster, paired: Mutex::default(), environments: Mutex::default(), is_shut_down: AtomicBool::new(false) }
+    pub(crate) fn new(roster: Arc<Roster>, home: Home) -> Self {
+        Self {
+            roster,
+            home,
+            paired: Mutex::default(),
+            environments: Mutex::default(),
+            is_shut_down: AtomicBool::new(false),
+        }
     }
 
     /// A node that is not yet among them, and is not connected.
     pub fn candidate(&self, pairing: Pairing) -> Arc<Node> {
-        Node::new(pairing, self.roster.clone())
+        let pool = Pool::of(&pairing, &self.roster, &self.home);
+        Node::new(pairing, self.roster.clone(), pool, None)
     }
 
     /// Adds a node and has it connect, which ends whatever an earlier gateway left running there.

@@ -59,6 +59,9 @@ pub struct Cluster {
     pub template: Option<String>,
     /// How long a pod stays with nothing to do.
     pub keep_warm_ms: u64,
+    /// Whether the kubeconfig gave the cluster a `proxy-url` at pairing.
+    #[serde(default)]
+    pub has_proxy_url: bool,
 }
 
 /// A node to pair.

@@ -1,4 +1,4 @@
-//! One connection to a node: a `sh` there, reached through ssh or another program, that becomes the relay.
+//! One connection to a node: a `sh` there, reached through ssh, another program or a pod's `exec`, that becomes the relay.
 //!
 //! The script goes to that shell on its stdin, so nothing that a user wrote passes through a login shell.
 
@@ -9,20 +9,25 @@ use futures_util::future::BoxFuture;
 use meanwhile_session::threads::look_up;
 use meanwhile_tools::words::label;
 use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::io::{AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::process::{Child, Command};
 use tokio::time::timeout;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::copies::{self, COPY_PATIENCE};
 use super::daemon::UNUSABLE_FOLDER;
 use super::link::{Resume, Welcome, Wire};
 use super::pairing::{Pairing, Route};
+use super::pool::Exec;
 use crate::VERSION;
 use crate::channel::collect_complaints;
 use crate::wire::{MARK, WIRE_VERSION, check_greeting, read_marked};
 
 /// For a login, and for the daemon of an earlier gateway to stop its processes.
 const LOGIN_PATIENCE: Duration = Duration::from_secs(25);
+
+/// Between the link and a pod's stream.
+const POD_BUFFER_BYTES: usize = 16 << 10;
 
 /// What the daemon or ssh may say, and what to do about it. The first that fits counts.
 const REMEDIES: [(&str, &str); 5] = [
@@ -33,16 +38,22 @@ const REMEDIES: [(&str, &str); 5] = [
     ("connect to host", "Check that the machine is up, and its address and port."),
 ];
 
+type Stdin = Box<dyn AsyncWrite + Send + Unpin>;
+type Stdout = BufReader<Box<dyn AsyncRead + Send + Unpin>>;
+
+/// Dropping it ends the connection.
+type Transport = Box<dyn Send>;
+
 pub(super) struct Login {
-    pub wire: Wire<BufReader<ChildStdout>, ChildStdin>,
+    pub wire: Wire<Stdout, Stdin>,
     pub welcome: Welcome,
     pub transport: Transport,
 }
 
 /// The running program. Dropping it also ends what it started, such as the ssh for a jump host.
-pub(super) struct Transport(Child);
+struct Program(Child);
 
-impl Drop for Transport {
+impl Drop for Program {
     fn drop(&mut self) {
         // It is never waited for, so its number is still its own.
         if let Some(group) = self.0.id().and_then(|pid| Pid::from_raw(pid.try_into().ok()?)) {
@@ -53,14 +64,14 @@ impl Drop for Transport {
 
 struct Shell {
     transport: Transport,
-    stdin: ChildStdin,
-    stdout: BufReader<ChildStdout>,
+    stdin: Stdin,
+    stdout: Stdout,
     complaint: BoxFuture<'static, String>,
 }
 
 /// Connects, and first copies this program there if the node has none with this wire.
-pub(super) async fn connect(pairing: &Pairing, run: u64, resume: Resume) -> Result<Login, String> {
-    let (mut shell, mut said) = Shell::open(pairing, run).await?;
+pub(super) async fn connect(pairing: &Pairing, exec: Option<&Exec>, run: u64, resume: Resume) -> Result<Login, String> {
+    let (mut shell, mut said) = Shell::open(pairing, exec, run).await?;
     if let Some(system) = said.strip_prefix("missing") {
         (shell, said) = shell.install(system.trim()).await?;
     }
@@ -74,9 +85,7 @@ pub(super) async fn connect(pairing: &Pairing, run: u64, resume: Resume) -> Resu
 }
 
 impl Shell {
-    /// Starts the script, and returns the first thing that it or the daemon says.
-    async fn open(pairing: &Pairing, run: u64) -> Result<(Self, String), String> {
-        let script = script(pairing, run)?;
+    async fn through_program(pairing: &Pairing) -> Result<Self, String> {
         // Starting a program waits for its file and its directory, either of which may be on a mount that hangs.
         let (program, directory) = (pairing.program.clone(), pairing.directory.clone());
         let has_directory = look_up(move || program.exists() & directory.is_dir()).await;
@@ -89,7 +98,29 @@ impl Shell {
             return Err("it has no pipes".into());
         };
         let complaint = Box::pin(collect_complaints(stderr));
-        let mut shell = Self { transport: Transport(child), stdin, stdout: BufReader::new(stdout), complaint };
+        let transport = Box::new(Program(child));
+        Ok(Self { transport, stdin: Box::new(stdin), stdout: BufReader::new(Box::new(stdout)), complaint })
+    }
+
+    fn in_pod(exec: &Exec) -> Self {
+        let (near, far) = tokio::io::duplex(POD_BUFFER_BYTES);
+        let (stderr, far_stderr) = tokio::io::duplex(POD_BUFFER_BYTES);
+        let (stdout, stdin) = tokio::io::split(near);
+        Self {
+            transport: Box::new(AbortOnDropHandle::new(tokio::spawn(exec.clone().run(far, far_stderr)))),
+            stdin: Box::new(stdin),
+            stdout: BufReader::new(Box::new(stdout)),
+            complaint: Box::pin(collect_complaints(stderr)),
+        }
+    }
+
+    /// Starts the script, and returns the first thing that it or the daemon says.
+    async fn open(pairing: &Pairing, exec: Option<&Exec>, run: u64) -> Result<(Self, String), String> {
+        let script = script(pairing, run)?;
+        let mut shell = match exec {
+            Some(exec) => Self::in_pod(exec),
+            None => Self::through_program(pairing).await?,
+        };
         let said = timeout(LOGIN_PATIENCE, async {
             shell.stdin.write_all(script.as_bytes()).await.ok()?;
             read_marked(&mut shell.stdout).await
@@ -145,7 +176,7 @@ fn command(pairing: &Pairing, has_directory: bool) -> Command {
             command.args(["--", destination]);
         }
         Route::Command(words) => drop(command.args(words.iter().skip(1))),
-        // Each of a pool's pods has a command of its own.
+        // Each of a pool's pods has a route of its own.
         Route::Kubernetes(_) => {}
     }
     command.arg("sh").envs(&pairing.env).envs(pairing.ssh_auth_sock.iter().map(|path| ("SSH_AUTH_SOCK", path)));

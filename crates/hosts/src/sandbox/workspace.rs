@@ -21,7 +21,7 @@ const REMEDY: &str = "Set agents.defaults.workspace to a project's folder, or ca
 
 /// What the gateway must keep from every sandbox.
 pub struct Protected {
-    pub(super) home: PathBuf,
+    pub(crate) home: PathBuf,
     config: PathBuf,
     /// The host's folders that any sandbox could write to. What they hold outlasts the sandbox, so they stay here.
     tainted: Mutex<BTreeSet<PathBuf>>,

@@ -19,7 +19,7 @@ const CALL_PATIENCE: Duration = Duration::from_secs(20);
 /// A list of the most pods that a pool can have.
 const MAX_OUTPUT_BYTES: u64 = 128 << 20;
 
-pub(super) const GRANT: &str = "Ask the cluster's administrator for a Role with create, get, list, watch and delete on pods, and create on pods/exec.";
+pub(super) const GRANT: &str = "Ask the cluster's administrator for a Role with create, get, list, watch and delete on pods, and create and get on pods/exec.";
 pub(super) const OVER_QUOTA: &str = "exceeded quota";
 
 /// What the cluster may say, and what to do about it. The first that fits counts.
@@ -50,17 +50,24 @@ impl Kubectl {
 
     /// Starts it with three pipes. Dropping the child ends it.
     pub async fn spawn(&self, words: &[&str]) -> Result<Child, String> {
+        let spawned = self.command(&[], words).await?.kill_on_drop(true).spawn();
+        spawned.map_err(|error| format!("{}: {error}", self.pairing.program.display()))
+    }
+
+    /// The command, in a process group of its own. Any words of `wrapper` come before the program.
+    pub async fn command(&self, wrapper: &[&str], words: &[&str]) -> Result<Command, String> {
         let Pairing { program, directory, env, .. } = &self.pairing;
         // Starting a program waits for its file and its directory, either of which may be on a mount that hangs.
         let paths = (program.clone(), directory.clone());
         let has_directory = look_up(move || paths.0.exists() & paths.1.is_dir()).await;
-        let mut command = Command::new(program);
+        let mut leading = wrapper.iter().map(AsRef::as_ref).chain([program.as_os_str()]);
+        let mut command = Command::new(leading.next().unwrap_or_default());
         if has_directory.ok_or("the disk or mount of kubectl does not answer")? {
             command.current_dir(directory);
         }
-        command.args(&self.scope).args(words).envs(env).process_group(0).kill_on_drop(true);
+        command.args(leading).args(&self.scope).args(words).envs(env).process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command.spawn().map_err(|error| format!("{}: {error}", program.display()))
+        Ok(command)
     }
 
     /// What it prints, or its complaint.

@@ -1,9 +1,11 @@
 //! A pool: a node whose slots are pods, one for each environment.
 //!
-//! Each pod is reached like any other node, through `kubectl exec`. Kubernetes places it, and says when it has ended.
+//! Each pod is reached like any other node, through an `exec` stream. Kubernetes places it, and says when it has ended.
 
+mod exec;
 mod kubectl;
 mod pod;
+mod proxy;
 mod setup;
 mod status;
 mod template;
@@ -20,13 +22,16 @@ use tokio::sync::Semaphore;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
+pub(super) use self::exec::Exec;
 use self::kubectl::Kubectl;
 use self::pod::Pod;
+use self::proxy::Proxy;
 pub use self::setup::pin;
 use self::status::{Phase, Status};
 use super::pairing::{Cluster, Pairing, Route};
 use super::{Doubts, Node};
 use crate::Progress;
+use crate::home::Home;
 use crate::worker::{Lease, Roster};
 
 /// How long a command waits for the link to a pod that it already has.
@@ -37,6 +42,8 @@ pub struct Pool {
     pairing: Pairing,
     cluster: Cluster,
     kubectl: Kubectl,
+    /// With none, each pod has a `kubectl exec` of its own.
+    proxy: Option<Arc<Proxy>>,
     pods: tokio::sync::watch::Sender<BTreeMap<String, Arc<Pod>>>,
     /// A pod holds a permit from before it is created until it has ended.
     room: Semaphore,
@@ -64,16 +71,19 @@ impl Drop for Claim {
 }
 
 impl Pool {
-    pub(super) fn of(pairing: &Pairing, roster: &Arc<Roster>) -> Option<Arc<Self>> {
+    pub(super) fn of(pairing: &Pairing, roster: &Arc<Roster>, home: &Home) -> Option<Arc<Self>> {
         let Route::Kubernetes(cluster) = &pairing.node.route else { return None };
+        let prefix = format!("meanwhile-{:010x}-", fastrand::u64(..1 << 40));
+        let proxy = Proxy::new(Kubectl::new(pairing, cluster), home.clone(), pod_path(cluster, &prefix));
         Some(Arc::new(Self {
             roster: roster.clone(),
             pairing: pairing.clone(),
             cluster: cluster.clone(),
             kubectl: Kubectl::new(pairing, cluster),
+            proxy: Proxy::can_reach(cluster).then(|| Arc::new(proxy)),
             pods: tokio::sync::watch::Sender::default(),
             room: Semaphore::new(pairing.node.capacity.unwrap_or(1).min(Semaphore::MAX_PERMITS)),
-            prefix: format!("meanwhile-{:010x}-", fastrand::u64(..1 << 40)),
+            prefix,
             made: AtomicU64::new(0),
             was_listed: AtomicBool::new(false),
         }))
@@ -161,6 +171,8 @@ impl Pool {
     }
 
     fn new_pod(&self, name: String, agent: Option<AgentId>) -> Arc<Pod> {
+        let container = template::main_container(self.cluster.template.as_deref().unwrap_or_default());
+        let exec = self.proxy.clone().map(|proxy| Exec::new(proxy, &pod_path(&self.cluster, &name), &container));
         let scope = self.kubectl.scope.iter().map(String::as_str);
         let words = ["kubectl"].into_iter().chain(scope).chain(["exec", "--stdin", "--quiet", &name, "--"]);
         let mut pairing = self.pairing.clone();
@@ -169,7 +181,7 @@ impl Pool {
         // Its daemon needs a folder of its own even on a volume that the pods share.
         pairing.id = format!("{:012x}", fastrand::u64(..1 << 48));
         pairing.node.capacity = Some(1);
-        Arc::new(Pod::new(name, agent, Node::new(pairing, self.roster.clone())))
+        Arc::new(Pod::new(name, agent, Node::new(pairing, self.roster.clone(), None, exec)))
     }
 
     fn admit(self: &Arc<Self>, pod: &Arc<Pod>) {
@@ -201,6 +213,10 @@ impl Pool {
             pod.given_up.cancel();
         }
     }
+}
+
+fn pod_path(cluster: &Cluster, name: &str) -> String {
+    format!("/api/v1/namespaces/{}/pods/{name}", cluster.namespace.as_deref().unwrap_or_default())
 }
 
 impl Claim {

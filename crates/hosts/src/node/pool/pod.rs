@@ -33,7 +33,7 @@ pub(super) struct Pod {
     pub name: String,
     /// Whose it is. One that an earlier gateway left is nobody's.
     pub agent: Option<AgentId>,
-    /// The pod as a node with one slot, reached through `kubectl exec`.
+    /// The pod as a node with one slot, reached through the pool's proxy.
     pub machine: Arc<Node>,
     pub status: watch::Sender<Status>,
     /// From when the cluster is known to have had it.

@@ -12,9 +12,9 @@ const DEFAULT_HOME: &str = "/.meanwhile";
 /// Where a gateway that is itself in a pod finds its namespace.
 const OWN_NAMESPACE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
 
-/// Each is a verb and a part of a pod.
-const NEEDED: [(&str, &str); 6] =
-    [("create", ""), ("get", ""), ("list", ""), ("watch", ""), ("delete", ""), ("create", "exec")];
+/// Each is a verb and a part of a pod. A WebSocket asks for `get`, and from Kubernetes 1.35 for `create` too.
+const NEEDED: [(&str, &str); 7] =
+    [("create", ""), ("get", ""), ("list", ""), ("watch", ""), ("delete", ""), ("create", "exec"), ("get", "exec")];
 
 /// Fixes a pool's context, namespace and manifest, so that a later `kubectl config use-context` does not move it.
 pub async fn pin(mut pairing: Pairing) -> Result<Pairing, String> {
@@ -26,10 +26,11 @@ pub async fn pin(mut pairing: Pairing) -> Result<Pairing, String> {
     pairing.node.capacity.get_or_insert(DEFAULT_CAPACITY);
     let kubectl = Kubectl::new(&pairing, &cluster);
     let (place, saved) = tokio::join!(current_place(&kubectl, &cluster), read(&kubectl, cluster.template.as_deref()));
-    let (context, namespace) = place?;
+    let (context, namespace, has_proxy_url) = place?;
     let manifest = saved.and_then(|saved| template::manifest(&saved, cluster.image.as_deref(), &pairing, &home));
     let manifest = manifest.map_err(|fault| format!("--pod-template cannot be used: {fault}."))?;
     cluster.context = context;
+    cluster.has_proxy_url = has_proxy_url;
     cluster.namespace.get_or_insert(namespace);
     cluster.image = manifest["spec"]["containers"][0]["image"].as_str().map(Into::into);
     cluster.template = Some(manifest.to_string());
@@ -37,16 +38,17 @@ pub async fn pin(mut pairing: Pairing) -> Result<Pairing, String> {
     Ok(pairing)
 }
 
-/// The context and namespace that `kubectl` would use now. In a pod it needs no context.
-async fn current_place(kubectl: &Kubectl, cluster: &Cluster) -> Result<(Option<String>, String), String> {
+/// The context and namespace that `kubectl` would use now, and whether through a proxy. In a pod it needs no context.
+async fn current_place(kubectl: &Kubectl, cluster: &Cluster) -> Result<(Option<String>, String, bool), String> {
     match kubectl.objects(&["config", "view", "--minify"], "").await {
         Ok(config) => {
             let context = config.first().map_or(&Value::Null, |config| &config["contexts"][0]);
             let namespace = context["context"]["namespace"].as_str().unwrap_or("default");
-            Ok((context["name"].as_str().map(Into::into), namespace.into()))
+            let has_proxy_url = config.iter().any(|config| config["clusters"][0]["cluster"]["proxy-url"].is_string());
+            Ok((context["name"].as_str().map(Into::into), namespace.into(), has_proxy_url))
         }
         Err(complaint) => match tokio::fs::read_to_string(OWN_NAMESPACE).await {
-            Ok(namespace) if cluster.context.is_none() => Ok((None, namespace.trim().into())),
+            Ok(namespace) if cluster.context.is_none() => Ok((None, namespace.trim().into(), false)),
             _ => Err(format!("{complaint}. Give --context one of `kubectl config get-contexts`, or set KUBECONFIG.")),
         },
     }

@@ -116,6 +116,12 @@ pub(super) fn named(manifest: &str, name: &str, agent: &str) -> String {
     pod.to_string()
 }
 
+/// The name of the container where commands run. The cluster may add others.
+pub(super) fn main_container(manifest: &str) -> String {
+    let pod: Value = serde_json::from_str(manifest).unwrap_or_default();
+    pod["spec"]["containers"][0]["name"].as_str().unwrap_or_default().into()
+}
+
 fn take_objects(object: &mut Object, field: &str) -> Vec<Object> {
     let list = object.remove(field).unwrap_or_default();
     list.as_array().into_iter().flatten().filter_map(Value::as_object).cloned().collect()
