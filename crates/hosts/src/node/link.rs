@@ -52,7 +52,7 @@ pub(super) enum End<'a> {
 pub(super) enum Packet {
     /// Starts the worker of this number.
     Open(u64),
-    Data(u64, Vec<u8>),
+    Data(u64, #[serde(with = "serde_bytes")] Vec<u8>),
     /// Ends it by force.
     Close(u64),
     /// It has ended, after all its data.

@@ -13,7 +13,7 @@ const MARK: u8 = 0;
 #[derive(Serialize, Deserialize)]
 pub(super) enum Frame<'a> {
     Open(u64, Purpose),
-    Data(u64, #[serde(serialize_with = "in_one_piece")] &'a [u8]),
+    Data(u64, #[serde(with = "serde_bytes")] &'a [u8]),
     /// This many more bytes of the stream have been read.
     Credit(u64, usize),
     /// No more data follows.
@@ -22,10 +22,6 @@ pub(super) enum Frame<'a> {
     Dropped(u64),
     /// This many more frames of data have left the wire, whether or not they have been read.
     Arrived(u64),
-}
-
-fn in_one_piece<S: serde::Serializer>(data: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_bytes(data)
 }
 
 pub fn is_stream_frame(frame: &[u8]) -> bool {
