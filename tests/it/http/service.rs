@@ -75,6 +75,8 @@ fn metrics_count_and_name_no_agent() {
 #[test]
 fn the_description_has_each_tools_own_schema() {
     let service = Service::start();
+    // Only an agent with a node is shown every argument.
+    service.cli(&["node", "add", "here", "--command", "env"]).exits(0);
     let description = service.stranger().get("/openapi.json").json();
     for tool in service.local().get("/v1/tools").json()["tools"].as_array().unwrap() {
         let operation = &description["paths"][format!("/v1/tools/{}", tool["name"].as_str().unwrap())]["post"];
