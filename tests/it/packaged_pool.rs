@@ -44,7 +44,7 @@ impl Admin {
 
 #[test]
 #[ignore = "needs the cluster of scripts/cluster"]
-fn a_pool_works_with_the_role_alone() {
+fn a_pool_needs_no_more_than_the_role() {
     let admin = Admin::of("role-alone");
     admin.says(&["apply", "--filename", &format!("{SHIPPED}/role.yaml")]);
     admin.says(&["create", "serviceaccount", "user"]);
