@@ -1,6 +1,7 @@
 //! The command line's grammar.
 
 pub mod duration;
+mod groups;
 mod help;
 pub mod node;
 mod rules;
@@ -237,7 +238,7 @@ pub fn grammar() -> clap::Command {
     let root = Globals::command();
     // Adding `Own` would put its doc comment in the place of this.
     let about = root.get_about().cloned().unwrap_or_default();
-    Own::augment_subcommands(tools::add_to(root))
+    groups::lay_out(Own::augment_subcommands(tools::add_to(root)))
         .about(about)
         .long_about(None)
         .subcommand_required(true)

@@ -15,7 +15,7 @@ const ENVIRONMENT: &[(&str, &str)] = &[
 
 const FILES: &[(&str, &str)] = &[
     ("~/.meanwhile/config.json5", "The configuration. It need not exist."),
-    ("~/.meanwhile/gateway.sock", "Where the gateway responses its own user."),
+    ("~/.meanwhile/gateway.sock", "Where the gateway answers its own user."),
     ("~/.meanwhile/gateway.log", "The gateway's log. It holds no command lines and no output."),
     ("~/.meanwhile/state.db", "Scheduled jobs, tokens and the record of background work."),
     ("/usr/share/doc/meanwhile/", "The manual, where the Debian package installs it."),

@@ -7,7 +7,11 @@ use crate::support::{Home, Program, assert_mentions};
 /// The subcommands that `--help` lists after these words.
 pub fn subcommands(home: &Home, words: &[&str]) -> Vec<String> {
     let help = home.cli(&[words, &["--help"]].concat()).exits(0).stdout;
-    let listing = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    // The top level has several groups of them, between its usage and its options.
+    let mut blocks: Vec<_> = help.split("\n\n").skip_while(|block| !block.starts_with("Usage:")).skip(1).collect();
+    blocks.truncate(blocks.iter().position(|block| block.starts_with("Options:")).unwrap_or_default());
+    blocks.retain(|block| words.is_empty() || block.starts_with("Commands:"));
+    let listing = blocks.iter().flat_map(|block| block.lines().skip(1));
     listing.map(|line| line.split_whitespace().next().unwrap().to_owned()).filter(|name| name != "help").collect()
 }
 
