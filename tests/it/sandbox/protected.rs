@@ -37,15 +37,15 @@ fn monitor(path: &str) -> String {
 fn what_exists_is_read_only_and_stays_in_place(place: Place) {
     let (gateway, agent) = repository(
         place,
-        "mkdir -p .claude tools/.husky/_; touch .mcp.json shared check; ln -s ../../check .git/hooks/pre-push
-         git config core.hooksPath tools/.husky/_; git config include.path ../shared
+        "mkdir -p .claude tools/.husky/_; touch .mcp.json common check; ln -s ../../check .git/hooks/pre-push
+         git config core.hooksPath tools/.husky/_; git config include.path ../common
          git init -q sub; cd sub; git -c user.name=a -c user.email=a@b.test commit -q --allow-empty -m one; cd ..
          git submodule -q add ./sub sub; git submodule -q absorbgitdirs; git worktree add -q tree",
     );
     let listing = || outside(&gateway, "find . | sort");
     let before = listing();
     let hooks = [".git/hooks/pre-commit", "tools/.husky/_/pre-commit", "tools/.husky/pre-commit", "check"].map(hook);
-    let files = [".git/config", "shared", ".git/modules/sub/config", "sub/.git", ".git/worktrees/tree/commondir"];
+    let files = [".git/config", "common", ".git/modules/sub/config", "sub/.git", ".git/worktrees/tree/commondir"];
     let others = ["mv .git old", "mv tools old", "mv sub old", "rm .mcp.json", "touch .claude/settings.json"];
     for attempt in hooks.into_iter().chain(files.map(monitor)).chain(others.map(String::from)) {
         agent.run(attempt).says(&["protectSettings"]);
