@@ -266,7 +266,7 @@ fn every_action_argument_and_subcommand_is_on_its_page() {
         let named: Vec<_> = page.code_spans().flat_map(|span| span.split([' ', ':'])).collect();
         assert_eq!(names.iter().find(|name| !named.contains(name)), None, "{:?}", page.path);
     };
-    for (tool, page) in [(&EXEC, "docs/tools.md"), (&PROCESS, "docs/tools.md"), (&CRON, "docs/cron.md")] {
+    for (tool, page) in [(&EXEC, "docs/tools.md"), (&PROCESS, "docs/tools.md"), (&CRON, "docs/wakes.md")] {
         let fields = tool.fields.iter().filter(|field| !field.description.is_empty()).map(|field| field.name);
         assert_named(page, fields.chain(tool.verbs.iter().map(|verb| verb.name)).collect());
     }
