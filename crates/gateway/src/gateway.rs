@@ -265,7 +265,9 @@ impl Gateway {
         }
         match tool {
             "exec" => self.calls.exec(client, &policy, ExecRequest::from_json(arguments)?, Reader::Owner).await,
-            "process" => Ok(self.calls.process(client, ProcessRequest::from_json(arguments)?, Reader::Owner).await),
+            "process" => {
+                Ok(self.calls.process(client, &policy, ProcessRequest::from_json(arguments)?, Reader::Owner).await)
+            }
             "cron" => self.cron.call(client, &policy, arguments).await,
             _ => Err(unknown_tool(tool)),
         }
@@ -273,9 +275,13 @@ impl Gateway {
 
     /// Makes a call for a person who looks on or steps in. It consumes none of an agent's output or events.
     pub async fn onlook(&self, client: &Client, request: ProcessRequest) -> Reply {
-        match self.policy(&client.agent).allow("process") {
+        let policy = match follow(self.policy(&client.agent), client.settings(self.home())).await {
+            Ok(policy) => policy,
+            Err(refusal) => return refusal.into(),
+        };
+        match policy.allow("process") {
             Err(refusal) if !client.is_admin => refusal.into(),
-            _ => self.calls.process(client, request, Reader::Other).await,
+            _ => self.calls.process(client, &policy, request, Reader::Other).await,
         }
     }
 

@@ -1,6 +1,5 @@
 //! What the gateway does for each ask.
 
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -159,7 +158,8 @@ async fn last_reply(server: &SocketServer, op: Op, responder: &Responder) -> Res
 async fn call(client: Client, tool: &str, arguments: Value, with_questions: bool, responder: &Responder) -> Reply {
     let (sender, mut questions) = mpsc::channel(1);
     let client = Client { questions: with_questions.then_some(sender), ..client };
-    let call = pin!(responder.gateway.call(&client, tool, arguments));
+    // A call's state is many kilobytes, which would be copied by each future around it.
+    let call = Box::pin(responder.gateway.call(&client, tool, arguments));
     let (question, reply) = question_or_reply(call, &mut questions).await;
     if let Some(question) = question {
         responder.queue(Waiting { question, may_approve: client.may_approve }.into_part(), true).await;

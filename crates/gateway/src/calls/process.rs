@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use meanwhile_hosts::Failure;
-use meanwhile_policy::MAX_REMOTE_CHARS;
+use meanwhile_policy::{MAX_REMOTE_CHARS, Policy};
 use meanwhile_session::{Act, Goal, Request, SessionId, StartError, Woke};
 use meanwhile_tools::plan::{self, Step};
 use meanwhile_tools::{
@@ -20,21 +20,27 @@ use crate::ledger::{Entry, Ledger, Reader};
 const PLACING_PATIENCE: Duration = Duration::from_secs(20);
 
 impl Calls {
-    /// Makes the call. A `reader` who is the owner is so only of the client's own sessions.
-    pub async fn process(&self, client: &Client, mut call: ProcessRequest, reader: Reader) -> Reply {
-        let mut reply = self.take_step(client, &mut call, reader).await.unwrap_or_else(Reply::from);
+    /// Makes the call under the client's policy. A `reader` who is the owner is so only of the client's own sessions.
+    pub async fn process(&self, client: &Client, policy: &Policy, mut call: ProcessRequest, reader: Reader) -> Reply {
+        let mut reply = self.take_step(client, policy, &mut call, reader).await.unwrap_or_else(Reply::from);
         reply.details.warnings.splice(..0, call.warnings);
         reply
     }
 
-    async fn take_step(&self, client: &Client, call: &mut ProcessRequest, reader: Reader) -> Result<Reply, Refusal> {
+    async fn take_step(
+        &self,
+        client: &Client,
+        policy: &Policy,
+        call: &mut ProcessRequest,
+        reader: Reader,
+    ) -> Result<Reply, Refusal> {
         let id = SessionId::from(&*call.session_id);
         let find = || self.sessions.read(|ledger| ledger.find(client, &id).map(|entry| entry.session.clone()));
         if let Action::Send(..) = call.action {
             self.sessions.masks.check_input(client, &call.action, &find()?.profile.settings)?;
         }
         match plan::process(call).await? {
-            Step::Ask(request) => self.ask(client, &id, call, request, reader).await,
+            Step::Ask(request) => self.ask(client, policy, &id, call, request, reader).await,
             Step::List => Ok(self.list(client, call).await),
             Step::WaitForAny(patience) => Ok(self.wait_for_any(client, patience).await),
             Step::Clear if !find()?.snapshot.life.is_finished() => Err(render::still_live(&id)),
@@ -46,6 +52,7 @@ impl Calls {
     async fn ask(
         &self,
         client: &Client,
+        policy: &Policy,
         id: &SessionId,
         call: &ProcessRequest,
         mut request: Request,
@@ -62,9 +69,13 @@ impl Calls {
             let (owner, profile) = sessions.read(|ledger| {
                 ledger.find(client, id).map(|it| (it.origin.agent.clone(), it.session.profile.clone()))
             })?;
-            let policy = follow(self.setup.policy(&owner), client.settings(&self.setup.home)).await?;
+            let policy = if owner == client.agent {
+                policy
+            } else {
+                &follow(self.setup.policy(&owner), client.settings(&self.setup.home)).await?
+            };
             policy.allow_for_client(profile.host)?;
-            self.clear_input(client, &policy, &profile, input).await?;
+            self.clear_input(client, policy, &profile, input).await?;
         }
         let (session, reader) = sessions.read(|ledger| {
             let entry = ledger.find(client, id)?;

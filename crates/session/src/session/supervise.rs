@@ -134,7 +134,8 @@ pub(super) async fn run(session: Arc<Session>, spec: Spec, caller: Arc<Caller>) 
     };
     tokio::join!(biased; supervisor.watch(signal_queue, steps), publishing);
     helpers.abort_all();
-    // The result leaves before the streams are closed.
+    // The result leaves before the streams are closed. The last step woke this task, which cuts the first yield short.
+    tokio::task::yield_now().await;
     tokio::task::yield_now().await;
 }
 
