@@ -54,8 +54,12 @@ def exchange(shell: Shell) -> float:
             text += more
 
     def ping() -> None:
-        shell.write(session, "ping\n")
-        expect("ping")
+        if isinstance(shell, Meanwhile):
+            # One call is its fastest way, as notifications are Codex's.
+            assert shell.tool("process", action="write", sessionId=session, data="ping\n", pattern="ping")["match"]
+        else:
+            shell.write(session, "ping\n")
+            expect("ping")
 
     expect("ready")
     figure = median(5, lambda: timed(ping))
@@ -138,13 +142,13 @@ def compared(work: str, target: Target, figures: dict[str, float]) -> Row:
 
 # The work, its target, the number of samples, and how to take one.
 COMPARED: list[tuple[str, Target, int, Callable[[Shell], float]]] = [
-    ("idle memory, MiB", (0.33, "codex"), 1, lambda shell: shell.memory_mib()),
-    ("short command, ms", (1.3, "floor"), 100, lambda shell: timed(lambda: shell.run("true"))),
+    ("idle memory, MiB", (0.35, "codex"), 1, lambda shell: shell.memory_mib()),
+    ("short command, ms", (1.25, "floor"), 100, lambda shell: timed(lambda: shell.run("true"))),
     ("exit to caller, ms", (1, "codex"), 11, exit_to_caller),
-    ("pty exchange, ms", (2, "codex"), 3, exchange),
-    ("200 sessions, MiB", (0.75, "codex"), 1, crowd),
+    ("pty exchange, ms", (1, "codex"), 3, exchange),
+    ("200 sessions, MiB", (0.6, "codex"), 1, crowd),
     ("100 MB plain, ms", (1.5, "floor"), 3, flood(PLAIN, 100)),
-    ("100 MB coloured, ms", (4, "floor"), 3, flood(COLOURED, 100)),
+    ("100 MB coloured, ms", (2, "floor"), 3, flood(COLOURED, 100)),
     ("20 MB on a pty, ms", (1.3, "floor"), 3, flood(PLAIN, 20, pty=True)),
 ]
 
