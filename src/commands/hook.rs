@@ -22,6 +22,10 @@ pub fn project() -> Option<PathBuf> {
 pub async fn run(connector: &Connector) -> Outcome {
     // Callers that name none count as one conversation.
     let conversation = input()["session_id"].as_str().unwrap_or_default().to_owned();
+    // `claude -p` waits for its hooks, so one server that was left running would keep a script from ending.
+    if std::env::var_os("CLAUDE_CODE_ENTRYPOINT").is_some_and(|entrypoint| entrypoint == "sdk-cli") {
+        return Ok(ExitCode::SUCCESS);
+    }
     let Some(mut socket) = connector.running().await? else { return Ok(ExitCode::SUCCESS) };
     loop {
         let reply = socket.ask(&Op::AwaitWake { conversation: conversation.clone() }).await;

@@ -49,6 +49,19 @@ fn it_ends_quietly_when_no_wake_can_come() {
 }
 
 #[test]
+fn it_does_not_hold_up_claude_code_in_a_script() {
+    let gateway = Gateway::start();
+    let client = server(&gateway, "one");
+    client.background("read x");
+    let mut command = gateway.command(&["hook"]);
+    command.env("CLAUDE_PROJECT_DIR", gateway.work.path()).env("CLAUDE_CODE_ENTRYPOINT", "sdk-cli");
+    let mut hook = Program::spawn(&mut command);
+    hook.feed(&json!({"session_id": "one", "hook_event_name": "Stop"}).to_string());
+    hook.finish().exits(0);
+    assert!(!client.exec(json!({"command": "read x", "background": true})).text.contains("woken"));
+}
+
+#[test]
 fn a_wake_is_promised_to_a_conversation_once_its_hook_has_run() {
     let gateway = Gateway::start();
     let start =
