@@ -58,7 +58,7 @@ pub use own_process::{
 };
 pub use platform::{
     FolderWatch, boot_id, is_in_a_login_scope, linked_files, lower_thread_priority, path_of_descriptor, refuse_tracing,
-    release_memory, remount_read_only, same_namespaces, wall_clock_alarm,
+    release_memory, remount_read_only, resident_string, same_namespaces, wall_clock_alarm,
 };
 pub use program::Program;
 pub use report_file::ReportFile;

@@ -4,10 +4,13 @@
 
 use std::mem;
 
+use wide::u8x16;
+
 use crate::escape::{self, ESC, Extent, MAX_ESCAPE_BYTES};
+use crate::stride::{STRIDE, bits_where, equal};
 
 /// The first byte of U+0080 to U+00BF, of which the first half are control characters.
-const C1_LEAD: u8 = 0xc2;
+pub const C1_LEAD: u8 = 0xc2;
 
 #[derive(Clone, Copy)]
 pub enum Token<'a> {
@@ -122,19 +125,26 @@ fn ends_text(byte: u8) -> bool {
     ((byte < 0x20) & (byte != b'\n') & (byte != b'\t')) | (byte == 0x7f) | (byte == C1_LEAD)
 }
 
-/// The loop over a block has no branches, so that the compiler turns it into vector instructions.
+/// The same for many bytes, with a bit for each.
 #[inline(always)]
-fn text_length(bytes: &[u8]) -> usize {
-    let (blocks, rest) = bytes.as_chunks::<16>();
-    for (index, block) in blocks.iter().enumerate() {
-        let mut hits = [0; 16];
-        for (hit, &byte) in hits.iter_mut().zip(block) {
-            *hit = if ends_text(byte) { 0xff } else { 0 };
-        }
-        let hits = u128::from_le_bytes(hits);
-        if hits != 0 {
-            return index * 16 + hits.trailing_zeros() as usize / 8;
+pub fn text_ends(bytes: &[u8; STRIDE]) -> u64 {
+    bits_where(bytes, |bytes| {
+        let is_control = bytes.min(u8x16::splat(0x1f)).simd_eq(bytes);
+        (is_control & !(equal(bytes, b'\n') | equal(bytes, b'\t'))) | equal(bytes, 0x7f) | equal(bytes, C1_LEAD)
+    })
+}
+
+#[inline(always)]
+pub fn text_length(bytes: &[u8]) -> usize {
+    for (index, stride) in bytes.as_chunks().0.iter().enumerate() {
+        let ends = text_ends(stride);
+        if ends != 0 {
+            return index * STRIDE + ends.trailing_zeros() as usize;
         }
     }
-    blocks.len() * 16 + rest.iter().take_while(|&&byte| !ends_text(byte)).count()
+    match bytes.last_chunk() {
+        // The last stride overlaps the one before, in which nothing was found.
+        Some(last) => bytes.len() - STRIDE + text_ends(last).trailing_zeros() as usize,
+        None => bytes.iter().take_while(|&&byte| !ends_text(byte)).count(),
+    }
 }

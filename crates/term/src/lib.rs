@@ -12,6 +12,7 @@ mod lexer;
 mod mask;
 mod pattern;
 pub mod question;
+mod stride;
 mod terminal;
 mod text;
 mod transcript;

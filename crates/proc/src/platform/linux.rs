@@ -103,6 +103,20 @@ pub fn release_memory() {
     }
 }
 
+/// An empty string with this capacity. New memory gets its pages in one call, which is quicker than a fault for each.
+pub fn resident_string(capacity: usize) -> String {
+    let mut text = String::with_capacity(capacity);
+    // SAFETY: `sysconf` takes no pointers.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    if capacity / 2 > page {
+        let skipped = text.as_ptr().addr().wrapping_neg() % page;
+        let start = text.as_mut_ptr().wrapping_add(skipped);
+        // SAFETY: the range lies in the string, and the advice changes no byte. Linux refuses it before 5.14.
+        unsafe { libc::madvise(start.cast(), capacity - skipped, libc::MADV_POPULATE_WRITE) };
+    }
+    text
+}
+
 /// Leaves a mapping out of later forks.
 ///
 /// # Safety

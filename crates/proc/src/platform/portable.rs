@@ -77,6 +77,11 @@ pub fn remount_if_asked() {}
 /// Gives freed memory back to the system, which this system's allocator does unasked.
 pub fn release_memory() {}
 
+/// An empty string with this capacity.
+pub fn resident_string(capacity: usize) -> String {
+    String::with_capacity(capacity)
+}
+
 pub fn anonymous_file() -> io::Result<File> {
     let mut path = std::env::temp_dir().join("meanwhile-XXXXXX\0").into_os_string().into_vec();
     // SAFETY: `path` is writable and ends in NUL, and the new descriptor has no other owner.

@@ -80,7 +80,7 @@ impl State {
     pub fn starting(spec: &Spec, claim: Claim, secrets: Secrets) -> Self {
         let mut transcript = Transcript::new(spec.retained_chars, spec.pending_chars, spec.terminal.is_some());
         if spec.reserve_bytes > 0 {
-            transcript.keep_reserve(RESERVE_CHARS, spec.reserve_bytes);
+            transcript.keep_reserve(RESERVE_CHARS, spec.reserve_bytes, meanwhile_proc::resident_string);
         }
         Self {
             claim,

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::escape::ESC;
+use crate::stride::{STRIDE, bits_where, equal};
 
 /// Room for two true colours and every attribute.
 const MAX_PARAMETER_BYTES: usize = 96;
@@ -55,30 +56,19 @@ impl<'a> Uncoloured<'a> {
 /// Gives the place of each colour code, in order.
 #[inline(always)]
 pub(super) fn for_each_code(raw: &[u8], mut take: impl FnMut(Range<usize>)) {
-    let (blocks, rest) = raw.as_chunks::<64>();
-    let mut last = [0; 64];
+    let (blocks, rest) = raw.as_chunks::<STRIDE>();
+    let mut last = [0; STRIDE];
     last[..rest.len()].copy_from_slice(rest);
     for index in 0..=blocks.len() {
-        let mut escapes = escapes_in(blocks.get(index).unwrap_or(&last));
+        let mut escapes = bits_where(blocks.get(index).unwrap_or(&last), |bytes| equal(bytes, ESC));
         while escapes != 0 {
-            let at = index * 64 + escapes.trailing_zeros() as usize;
+            let at = index * STRIDE + escapes.trailing_zeros() as usize;
             if let Code::Whole(length) = measure(&raw[at..]) {
                 take(at..at + length);
             }
             escapes &= escapes - 1;
         }
     }
-}
-
-/// A bit for each ESC. The comparisons become vector instructions, and a product gathers eight of their results.
-#[inline(always)]
-fn escapes_in(block: &[u8; 64]) -> u64 {
-    let mut hits = [0; 64];
-    for (hit, &byte) in hits.iter_mut().zip(block) {
-        *hit = u8::from(byte == ESC);
-    }
-    let gathered = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-    hits.as_chunks().0.iter().rev().fold(0, |bits, eight| bits << 8 | gathered(eight))
 }
 
 #[derive(PartialEq)]

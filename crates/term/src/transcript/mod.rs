@@ -5,6 +5,7 @@
 //! included, so stored positions and line numbers never shift.
 
 mod block;
+mod bulk;
 mod clean;
 mod cut;
 mod excerpt;
@@ -146,7 +147,14 @@ impl Transcript {
         let mut lexer = std::mem::take(&mut self.lexers[stream as usize]);
         let mut cleaner = Cleaner::new(self, stream);
         let mut invalid = 0;
-        for block in bytes.chunks(BLOCK_BYTES) {
+        for mut block in bytes.chunks(BLOCK_BYTES) {
+            // No character or escape stays open after a newline.
+            if block.len() >= bulk::MIN_BYTES
+                && let Some(newline) = memchr::memchr(b'\n', block)
+            {
+                invalid += lexer.feed(&block[..=newline], &mut cleaner);
+                block = bulk::feed(&block[newline + 1..], &mut cleaner);
+            }
             invalid += lexer.feed(block, &mut cleaner);
             cleaner.flush();
         }

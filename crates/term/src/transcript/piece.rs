@@ -15,6 +15,9 @@ const PIECE_BYTES: usize = 16 * 1024;
 /// What the allocator and the lists add to each piece.
 const OVERHEAD_BYTES: usize = 64;
 
+/// Makes an empty string with this capacity.
+pub type Allocate = fn(usize) -> String;
+
 /// Runs of text in the order of their positions.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Pieces {
@@ -34,8 +37,12 @@ pub struct Piece {
 
 impl Piece {
     pub fn new(fragment: Fragment, pushed_before: u64) -> Arc<Self> {
+        Self::new_in(String::with_capacity(fragment.text.len()), fragment, pushed_before)
+    }
+
+    fn new_in(room: String, fragment: Fragment, pushed_before: u64) -> Arc<Self> {
         let Fragment { text, start, chars, line, writers } = fragment;
-        Arc::new(Self { text: text.to_owned(), start, chars, line, writers, pushed_before })
+        Arc::new(Self { text: room + text, start, chars, line, writers, pushed_before })
     }
 
     pub fn held_bytes(&self) -> usize {
@@ -48,7 +55,7 @@ impl Piece {
 }
 
 impl Pieces {
-    pub fn push(&mut self, fragment: Fragment) {
+    pub fn push(&mut self, fragment: Fragment, allocate: Allocate) {
         match self.pieces.back_mut() {
             Some(last)
                 if last.fragment().end() == fragment.start
@@ -59,7 +66,7 @@ impl Pieces {
                 last.text.push_str(fragment.text);
                 last.chars += fragment.chars;
             }
-            _ => self.pieces.push_back(Piece::new(fragment, self.pushed_chars)),
+            _ => self.pieces.push_back(Piece::new_in(allocate(fragment.text.len()), fragment, self.pushed_chars)),
         }
         self.pushed_chars += fragment.chars;
     }

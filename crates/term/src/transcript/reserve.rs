@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::Transcript;
 use super::fragment::Fragment;
-use super::piece::{Piece, within};
+use super::piece::{Allocate, Piece, within};
 
 /// A piece counts as at least this many characters, which bounds their number when two streams alternate.
 const MIN_PIECE_CHARS: u64 = 64;
@@ -17,6 +17,7 @@ const MIN_PIECE_CHARS: u64 = 64;
 pub struct Reserve {
     max_chars: u64,
     max_bytes: usize,
+    grow: Allocate,
     /// From the end of the log's start to the end of the last piece that was taken in.
     span: Range<u64>,
     /// These go on from the start of the span, and the others reach its end.
@@ -27,10 +28,11 @@ pub struct Reserve {
 }
 
 impl Reserve {
-    pub fn new(start: u64, max_chars: u64, max_bytes: usize) -> Self {
+    pub fn new(start: u64, max_chars: u64, max_bytes: usize, grow: Allocate) -> Self {
         Self {
             max_chars,
             max_bytes,
+            grow,
             span: start..start,
             first: [].into(),
             newest: [].into(),
@@ -57,6 +59,11 @@ impl Reserve {
     pub fn gap(&self) -> Range<u64> {
         let start = self.first.back().map_or(self.span.start, |piece| piece.fragment().end());
         start..self.newest.front().map_or(self.span.end, |piece| piece.fragment().start)
+    }
+
+    /// How text gets its memory, until there is a gap. From then on it takes the place of older text.
+    pub fn growth(&self) -> Option<Allocate> {
+        self.gap().is_empty().then_some(self.grow)
     }
 
     pub fn push(&mut self, piece: Arc<Piece>) {
@@ -94,8 +101,10 @@ fn charge(piece: &Piece) -> u64 {
 
 impl Transcript {
     /// Keeps what the caps would drop, up to this many characters and bytes. It has to come before any output.
-    pub fn keep_reserve(&mut self, max_chars: u64, max_bytes: usize) {
-        self.store.keep_reserve(max_chars, max_bytes);
+    ///
+    /// While the reserve grows, `grow` stands in for [`String::with_capacity`].
+    pub fn keep_reserve(&mut self, max_chars: u64, max_bytes: usize, grow: fn(usize) -> String) {
+        self.store.keep_reserve(max_chars, max_bytes, grow);
     }
 
     /// The memory that its reserve takes, which [`held_bytes`](Self::held_bytes) leaves out.

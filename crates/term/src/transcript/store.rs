@@ -9,7 +9,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::fragment::Fragment;
-use super::piece::{Piece, Pieces};
+use super::piece::{Allocate, Piece, Pieces};
 use super::reserve::Reserve;
 use super::{Stream, Writers};
 use crate::text::{count_chars, count_newlines};
@@ -34,8 +34,8 @@ impl Store {
     }
 
     /// It has to come before any text.
-    pub fn keep_reserve(&mut self, max_chars: u64, max_bytes: usize) {
-        self.reserve = Some(Reserve::new(self.head_cap, max_chars, max_bytes));
+    pub fn keep_reserve(&mut self, max_chars: u64, max_bytes: usize, grow: Allocate) {
+        self.reserve = Some(Reserve::new(self.head_cap, max_chars, max_bytes, grow));
     }
 
     pub fn reserve(&self) -> Option<&Reserve> {
@@ -65,9 +65,10 @@ impl Store {
         let chars = count_chars(text) as u64;
         let fragment = Fragment { text, start: self.chars, chars, line: self.newlines, writers };
         if let Some(start) = fragment.clip(0..self.head_cap) {
-            self.head.push(start);
+            self.head.push(start, String::with_capacity);
         }
-        self.recent[charged_stream(writers) as usize].push(fragment);
+        let allocate = self.reserve.as_ref().and_then(Reserve::growth).unwrap_or(String::with_capacity);
+        self.recent[charged_stream(writers) as usize].push(fragment, allocate);
         self.chars += chars;
         self.newlines += count_newlines(text);
         self.fill_reserve(false);

@@ -127,6 +127,46 @@ fn any_split_gives_the_same_text() {
     });
 }
 
+/// Only long reads take the quick way, and only as far as the first thing that is not text, a colour or CRLF.
+#[test]
+fn long_reads_give_what_short_ones_do() {
+    const USUAL: &[&str] =
+        &["\r\n", "\x1b[m", "\x1b[1;32m", "\x1b[38;5;208m", "\x1b[>4;2m", "\x1bm", "\u{a0}", "m", "[0m"];
+    const BROKEN: &[&[u8]] = &[
+        b"\xe2\x1b[0m\x9c\x93",
+        b"\xe2\x9c\x1b[1m\x1b[31m\x93",
+        b"\xc2\x1b[0m\xb0",
+        b"\xc3\r\n",
+        b"\xf0\x9f",
+        b"\x1b[0m\x80",
+        b"\xff",
+        b"\x7f",
+        b"\r\x1b[0m\n",
+        b"\x1b[1\x1b[0mm",
+    ];
+    seeds(3000, |rng| {
+        let mut bytes = Vec::new();
+        for _ in 0..rng.usize(1..6) {
+            let kinds: &[&[&str]] = if rng.u8(..4) == 0 { &[TEXT] } else { &[TEXT, TEXT, COLOURS, USUAL] };
+            bytes.extend(mix(rng, kinds, 300).bytes());
+            match rng.u8(..5) {
+                0 => bytes.extend(BROKEN[rng.usize(..BROKEN.len())]),
+                1 => bytes.extend(mix(rng, &[EDITS, MOVES, ODD], 3).bytes()),
+                2 => bytes.extend(format!("\x1b[{}m", "1".repeat(rng.usize(..80))).bytes()),
+                _ => bytes.extend("x".repeat(rng.usize(..200)).bytes()),
+            }
+        }
+        let on_terminal = rng.bool();
+        let [short, long] = [rng.usize(1..64), rng.usize(256..4000)].map(|length| {
+            let mut transcript = Transcript::new(1_000_000, 1000, on_terminal);
+            bytes.chunks(length).for_each(|read| transcript.feed(Stdout, read));
+            transcript.finish();
+            (transcript.whole(ALL).text, transcript.total_lines(), transcript.looks_misencoded())
+        });
+        assert_eq!(short, long);
+    });
+}
+
 #[test]
 fn kept_and_dropped_add_up_to_produced() {
     seeds(500, |rng| {

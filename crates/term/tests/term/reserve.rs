@@ -10,7 +10,7 @@ fn all_is_kept_but_for_one_gap_of_the_stated_size() {
         let mut rng = fastrand::Rng::with_seed(seed);
         let (max_chars, max_bytes) = (rng.u64(50_000..400_000), rng.usize(50_000..800_000));
         let (mut transcript, mut written) = (Transcript::new(20_000, 3000, false), String::new());
-        transcript.keep_reserve(max_chars, max_bytes);
+        transcript.keep_reserve(max_chars, max_bytes, String::with_capacity);
         for _ in 0..rng.usize(..300) {
             let lines = format!("é{}\n", written.len()).repeat(rng.usize(1..400));
             transcript.feed(if rng.u8(..4) == 0 { Stream::Stderr } else { Stream::Stdout }, lines.as_bytes());
