@@ -55,6 +55,8 @@ let slipUntil = 0;
 let enterSlipUntil = 0;
 /** When Enter was pressed outside the fields, unless another key has followed it. */
 let enteredElsewhereAt = -Infinity;
+/** Whether the person has clicked the field since a session was given the keyboard. */
+let isLineChosen = false;
 
 /** @param {Details} session */
 function deskOf(session) {
@@ -166,8 +168,9 @@ export async function takeKeyboard(known) {
   const canFocus = () => !line.disabled && !matchMedia("(pointer: coarse)").matches;
   if (canFocus()) line.focus({ preventScroll: true });
   const focused = document.activeElement;
+  isLineChosen = false;
   await known;
-  if (desk !== opened || document.activeElement !== focused) return true;
+  if (desk !== opened || document.activeElement !== focused || isLineChosen) return true;
   const wantsKeys = !part("terminal").hidden && line.type === "text" && !line.value;
   if (canFocus()) (wantsKeys ? keys : line).focus({ preventScroll: true });
   if (canFocus() && wantsKeys) enterSlipUntil = slipUntil;
@@ -354,6 +357,9 @@ line.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 line.addEventListener("input", noteEdit);
+line.addEventListener("pointerdown", () => {
+  isLineChosen = true;
+});
 line.addEventListener("paste", (event) => {
   const text = event.clipboardData?.getData("text/plain") ?? "";
   if (!/[\r\n]/.test(text)) return;

@@ -31,6 +31,8 @@ let hasFrames = false;
 /** Whether it was opened while its node was unreachable, so that each listing must try again. */
 let isAwaited = false;
 let watching = new AbortController();
+/** Ends once it is known which pane the open session begins with. */
+let opening = Promise.resolve();
 
 /**
  * Takes the pane that an address names.
@@ -93,14 +95,13 @@ export function updateSession(session) {
  * @param {boolean} stepIn whether to give it the keyboard
  */
 export async function openSession(session, stepIn) {
-  let known = Promise.resolve();
   if (session.sessionId !== openId()) {
     closeSession();
     updateSession(session);
     part("session").hidden = false;
-    known = watch();
+    opening = watch();
   }
-  if (stepIn && !(await takeKeyboard(known))) part("log").focus({ preventScroll: true });
+  if (stepIn && !(await takeKeyboard(opening))) part("log").focus({ preventScroll: true });
 }
 
 export function closeSession() {
@@ -112,6 +113,8 @@ export function closeSession() {
   complain("");
   clearTerminal();
   clearLog();
+  // These stay in sight until the next session's pane is known, and must not pass for its own.
+  for (const id of ["summary", "matches", "processes"]) part(id).replaceChildren();
 }
 
 /** Shows the pane that is wanted, and keeps it fresh for as long as it can be seen. */
@@ -205,7 +208,8 @@ function frames(sessionId, signal) {
 /** @param {string} pane */
 function showPane(pane) {
   if (pane !== "found") {
-    tab = pane;
+    // While it is empty, `watch` has yet to learn whether there is a terminal, and then takes the choice below.
+    tab &&= pane;
     readingOf(openId() ?? "").tab = pane;
   }
   noteSearch(pane === "found");
