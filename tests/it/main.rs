@@ -40,6 +40,7 @@ mod pool;
 mod portable;
 mod protections;
 mod pushing;
+mod races;
 mod restart;
 mod roots;
 mod sandbox;

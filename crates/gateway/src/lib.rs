@@ -7,7 +7,7 @@
 //!
 //! | Part | Modules |
 //! |---|---|
-//! | Small shared things | `report`, `budget`, `setup`, `gate`, `turns`, `client`, `following`, `user_program` |
+//! | Small shared things | `hold`, `report`, `budget`, `setup`, `gate`, `turns`, `client`, `following`, `user_program` |
 //! | What is known, without I/O | `ledger`, `states`, `masks` |
 //! | What outlasts the gateway | `store`, `reminders`, `jobs`, `tasks` |
 //! | The ledger joined to the hosts and the store | `sessions` |
@@ -28,6 +28,7 @@ mod following;
 mod gate;
 mod gateway;
 mod guard;
+mod hold;
 mod jobs;
 mod ledger;
 mod login;

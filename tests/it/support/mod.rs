@@ -2,6 +2,7 @@
 
 mod folder;
 mod gateway;
+mod hold;
 mod home;
 mod internet;
 pub mod kernel;
@@ -21,6 +22,7 @@ use std::time::{Duration, Instant};
 
 pub use folder::Folder;
 pub use gateway::Gateway;
+pub use hold::Point;
 pub use home::{BINARY, Home};
 pub use internet::Internet;
 pub use kernel::Sleeper;
@@ -45,13 +47,20 @@ pub fn wait_for<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
 
 #[track_caller]
 pub fn wait_within<T>(limit: Duration, what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + limit;
+    wait_to_succeed(limit, what, || probe().ok_or_else(|| "it did not come".into()))
+}
+
+/// Asks until `probe` succeeds. A wait that runs out shows its last error.
+#[track_caller]
+pub fn wait_to_succeed<T>(limit: Duration, what: &str, mut probe: impl FnMut() -> Result<T, String>) -> T {
+    let began = Instant::now();
     loop {
-        if let Some(found) = probe() {
-            return found;
+        match probe() {
+            Ok(found) => return found,
+            Err(error) => assert!(began.elapsed() < limit, "gave up waiting for {what}: {error}"),
         }
-        assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        sleep(Duration::from_millis(5));
+        // On a busy machine, asking takes the processor from what is waited for.
+        sleep((began.elapsed() / 10).clamp(Duration::from_millis(5), Duration::from_millis(50)));
     }
 }
 

@@ -16,6 +16,7 @@ use super::state::carry_into;
 use crate::client::Client;
 use crate::gate::leaving;
 use crate::guard::{Case, Pending};
+use crate::hold::hold;
 use crate::report::report;
 
 /// How far a command has come through the rules.
@@ -66,6 +67,7 @@ impl Calls {
         pending: Pending,
         request: &ExecRequest,
     ) -> Result<Reply, Refusal> {
+        hold("approval-yielded").await;
         let session = self
             .admit_unplaced(
                 client,

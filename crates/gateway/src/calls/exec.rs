@@ -18,6 +18,7 @@ use super::live::Live;
 use super::state::{InState, carry_into, hint};
 use super::unplaced::Placement;
 use crate::client::Client;
+use crate::hold::hold;
 use crate::ledger::{Ledger, Origin, Reader};
 use crate::sessions::Sessions;
 
@@ -139,6 +140,7 @@ impl Calls {
                 return Ok(reply);
             }
         };
+        hold("exec-answered").await;
         let is_unanswerable = follow_up == FollowUp::Never && answer.snapshot.blocked_at().is_some();
         if running.retention_after(&answer) == Retention::Removed && !answer.snapshot.life.is_finished() {
             answer = running.stop(max_chars, max_failure_chars).await.unwrap_or(answer);
@@ -194,6 +196,7 @@ impl Calls {
     /// Waits until the session's row would survive the gateway being killed. Gives a warning if it would not.
     pub(super) async fn record_task(&self, id: &SessionId) -> Option<String> {
         self.sessions.change(|ledger| ledger.begin_task(id));
+        hold("task-queued").await;
         let cause = self.store.read_briefly(|_| Ok(())).await.err()?;
         Some(format!("it is not recorded as a task. {cause}"))
     }

@@ -15,6 +15,7 @@ use tokio::time::{Instant, timeout};
 use super::Calls;
 use crate::client::Client;
 use crate::following::follow;
+use crate::hold::hold;
 use crate::ledger::{Entry, Ledger, Reader};
 
 const PLACING_PATIENCE: Duration = Duration::from_secs(20);
@@ -89,6 +90,7 @@ impl Calls {
             request.max_chars = request.max_chars.min(MAX_REMOTE_CHARS);
         }
         let _attendance = (reader == Reader::Owner).then(|| self.network.attend(client, id));
+        hold("process-asking").await;
         let has_acted = request.act.is_some();
         let mut first = None;
         // Only a plain wait is broken off, since asking again repeats nothing.
@@ -124,6 +126,7 @@ impl Calls {
                     return render::unreachable(call, sessions.last_known(&session), was_sent || first.is_some());
                 }
             };
+            hold("process-answered").await;
             sessions.hosts.sweep(&client.agent, session.profile.host).await;
             // A result holds its output twice: as text, and among its details.
             if !has_acted && !self.budget.share(Some(&client.agent)).try_grow(2 * answer.bytes()) {

@@ -17,6 +17,7 @@ use super::{Case, Guard, audit, denial};
 use crate::access::random_hex;
 use crate::client::{Client, Question};
 use crate::following::follow;
+use crate::hold::hold;
 use crate::report::report;
 
 /// After this, `askFallback` decides.
@@ -65,6 +66,8 @@ enum Standing {
 pub(crate) struct Pending {
     guard: Arc<Guard>,
     approval: Arc<Approval>,
+    /// Whether the audit trail has been given the row that follows the `ask`.
+    is_recorded: bool,
 }
 
 impl Guard {
@@ -111,7 +114,7 @@ impl Guard {
         if let Some(questions) = questions {
             let _ = questions.try_send(approval.question());
         }
-        Ok(Pending { guard: self.clone(), approval })
+        Ok(Pending { guard: self.clone(), approval, is_recorded: false })
     }
 
     /// The agent, the session and the id of each approval that waits.
@@ -177,13 +180,12 @@ impl Guard {
         self.approvals.lock().iter().find(|approval| approval.id == id).cloned()
     }
 
-    /// Says whether it was still open.
-    fn close(&self, approval: &Arc<Approval>, standing: Standing) -> bool {
+    /// Does nothing unless it is still open.
+    fn close(&self, approval: &Arc<Approval>, standing: Standing) {
         let was_open = self.approvals.lock().extract_if(.., |open| Arc::ptr_eq(open, approval)).count() > 0;
         if was_open {
             approval.standing.send_replace(standing);
         }
-        was_open
     }
 }
 
@@ -263,7 +265,8 @@ impl Pending {
     }
 
     /// Records and gives a person's answer about a connection. `askFallback` has no say in one.
-    pub fn note_answer(&self) -> Option<Consent> {
+    pub fn note_answer(&mut self) -> Option<Consent> {
+        self.is_recorded = true;
         match &*self.approval.standing.borrow() {
             Standing::Decided(consent, by) if by != "askFallback" => {
                 self.note(if *consent == Consent::Deny { Decision::Deny } else { Decision::Allow }, Some(by));
@@ -277,20 +280,24 @@ impl Pending {
     }
 
     /// Records what was decided, and refuses unless the command may run. A deny rule that has come since still holds.
-    pub async fn conclude(self) -> Result<(), Refusal> {
+    pub async fn conclude(mut self) -> Result<(), Refusal> {
         let Approval { policy, case, judgement, standing, .. } = &*self.approval;
         let Standing::Decided(consent, by) = standing.borrow().clone() else {
             return Err(denial("nobody approved it"));
         };
         if consent == Consent::Deny {
+            self.is_recorded = true;
             let _ = self.guard.record(policy, case, judgement, Decision::Deny, Some(&by)).await;
             return Err(denial(if by == "askFallback" { "nobody approved it in 30 minutes" } else { "it was denied" }));
         }
+        hold("approval-given").await;
         let policy = follow(self.guard.setup.policy(&policy.id), policy.clients.clone()).await?;
         policy.allow("exec")?;
         policy.allow_for_client(case.host)?;
-        match self.guard.judge(&policy, case).await? {
-            now if now.decision == Decision::Deny => self.guard.enforce(&policy, case, &now).await,
+        let now = self.guard.judge(&policy, case).await?;
+        self.is_recorded = true;
+        match now.decision {
+            Decision::Deny => self.guard.enforce(&policy, case, &now).await,
             _ => self.guard.record(&policy, case, judgement, Decision::Allow, Some(&by)).await,
         }
     }
@@ -298,7 +305,9 @@ impl Pending {
 
 impl Drop for Pending {
     fn drop(&mut self) {
-        if self.guard.close(&self.approval, Standing::Withdrawn) {
+        self.guard.close(&self.approval, Standing::Withdrawn);
+        // It can be given up even after its answer, until that has been acted on.
+        if !self.is_recorded {
             self.note(Decision::Deny, Some("withdrawn"));
         }
     }

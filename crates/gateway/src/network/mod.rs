@@ -154,9 +154,10 @@ impl Network {
         true
     }
 
-    async fn await_answer(self: Arc<Self>, pending: Pending) {
+    async fn await_answer(self: Arc<Self>, mut pending: Pending) {
         pending.decided().await;
-        self.questions.lock().decide(pending.id(), pending.note_answer());
+        let answer = pending.note_answer();
+        self.questions.lock().decide(pending.id(), answer);
     }
 
     fn refuse(&self, wish: &Wish, reason: Reason) {
