@@ -8,7 +8,7 @@ fn a_timeout_shows_what_a_filter_held(place: Place) {
     let (agent, sleeper) = (place.agent(), Sleeper::new());
     for pty in [false, true] {
         let command = format!("(echo FAILED; {sleeper}) | tail -20; touch late");
-        let reply = agent.exec(json!({"command": command, "timeoutSeconds": 1, "pty": pty}));
+        let reply = agent.exec(json!({"command": command, "timeoutSeconds": 3, "pty": pty}));
         reply.has(json!({"timedOut": true, "output": "FAILED\n", "cleanup": "confirmed"}));
         assert!(!agent.folder().has("late"));
     }
@@ -18,7 +18,7 @@ fn a_timeout_shows_what_a_filter_held(place: Place) {
 fn a_yield_names_the_filter_and_a_kill_shows_what_it_held(place: Place) {
     let (agent, sleeper) = (place.agent(), Sleeper::new());
     let command = format!("(echo ok; echo FAILED; {sleeper}) | grep FAIL | tail -20");
-    let id = agent.exec(json!({"command": command, "yieldMs": 1000})).says(&["`tail` is holding the output"]).id();
+    let id = agent.exec(json!({"command": command, "yieldMs": 3000})).says(&["`tail` is holding the output"]).id();
     agent.process("wait", &id, json!({"timeoutMs": 10})).says(&["`tail` is holding the output"]);
     agent.act("kill", &id).has(json!({"cleanup": "confirmed"}));
     agent.act("log", &id).has(json!({"output": "FAILED\n"}));

@@ -11,7 +11,7 @@ fn timed_out() -> Value {
 fn a_timeout_keeps_the_output_and_ends_the_tree(place: Place) {
     let (agent, sleeper) = (place.agent(), Sleeper::new());
     let command = format!("(trap '' TERM; {sleeper}) & setsid {sleeper} & echo part; wait");
-    let reply = agent.exec(json!({"command": command, "timeoutSeconds": 1}));
+    let reply = agent.exec(json!({"command": command, "timeoutSeconds": 3}));
     reply.has(timed_out()).has(json!({"output": "part\n", "cleanup": "confirmed"})).says(&["part", "timeoutSeconds"]);
     sleeper.assert_count(0);
 }

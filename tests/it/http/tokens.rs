@@ -1,6 +1,5 @@
 //! Tokens: making and revoking them, and how far each reaches.
 
-use std::fs;
 use std::process::Command;
 
 use serde_json::json;
@@ -28,9 +27,7 @@ fn a_token_is_shown_once_and_outlives_its_gateway() {
     Http::socket(&home.socket()).bearing(boxed.stdout.trim()).get("/v1/tools").refused(401, &["revoked"]);
     let secret = &token[token.len() - 32..];
     assert!(!listed.to_string().contains(secret));
-    for file in home.files() {
-        assert!(!String::from_utf8_lossy(&fs::read(&file).unwrap()).contains(secret), "{}", file.display());
-    }
+    assert_eq!(home.files_with(secret).first(), None);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::browser::{Browser, ENTER};
-use super::{Scene, choose};
+use super::{Scene, await_prompt, choose};
 use crate::support::Gateway;
 
 #[test]
@@ -17,7 +17,7 @@ fn a_person_answers_reloads_and_reads_in_firefox() {
     browser.press("#keys", &format!("Ada{ENTER}"));
     browser.sees("#asked", "Password:");
     browser.post("/refresh", json!({}));
-    browser.sees("#asked", "Password:");
+    await_prompt(&browser, &agent, &id, "Password:");
     browser.click("#line");
     browser.press("#line", &format!("horse{ENTER}"));
     browser.sees("#rows", "Ada 5");

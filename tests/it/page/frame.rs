@@ -1,14 +1,15 @@
 //! The list, the tables, addresses, and the ways in and back.
 
+use rustix::process::Signal;
 use serde_json::json;
 
 use super::{Scene, choose};
-use crate::support::Program;
+use crate::support::{Gateway, Program, kernel};
 
 #[test]
 #[ignore = "needs chromium and chromedriver"]
 fn the_list_and_the_tables_are_exact_and_current() {
-    let scene = Scene::start();
+    let scene = Scene::on(Gateway::with(json!({"tools": {"exec": {"killGraceMs": 60_000}}})));
     a_question_sorts_above_idle_shells(&scene);
     agents_of_like_folders_are_told_apart(&scene);
     reversing_characters_are_spelled_out(&scene);
@@ -78,6 +79,8 @@ fn a_stop_shows_and_the_focus_is_kept(Scene { browser, agent, .. }: &Scene) {
     browser.click("#really");
     browser.sees(&format!("#row-{id}"), "Stopping");
     browser.sees("#standing", "Stopping");
+    kernel::signal(agent.act("poll", &id).number("pid").try_into().unwrap(), Signal::KILL);
+    browser.sees("#standing", "Stopped");
 
     let id = agent.terminal("read -p 'Ready? '");
     choose(browser, &id);

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::browser::{BACKSPACE, Browser, CTRL, ENTER, RELEASE, TAB};
-use super::{Scene, choose};
+use super::{Scene, await_prompt, choose};
 use crate::support::{Gateway, Mcp};
 
 const TWO_QUESTIONS: &str =
@@ -27,6 +27,7 @@ fn an_answer_reaches_its_own_prompt() {
 fn keys_arrive_in_order_or_not_at_all() {
     let Scene { browser, agent, gateway, .. } = Scene::start();
     keeps_keys_typed_while_a_session_opens(&browser, &agent);
+    keeps_choices_made_while_a_session_opens(&browser, &agent);
     sends_nothing_after_a_gap(&browser, &agent);
     keeps_drafts(&browser, &agent, &gateway);
 }
@@ -41,16 +42,16 @@ fn the_terminal_serves_mouse_keyboard_and_small_windows() {
     fits_short_windows(&browser, &agent);
 }
 
-fn open(browser: &Browser, id: String, asked: &str) -> String {
+fn open(browser: &Browser, agent: &Mcp, id: String, asked: &str) -> String {
     choose(browser, &id);
-    browser.sees("#asked", asked);
+    await_prompt(browser, agent, &id, asked);
     id
 }
 
 fn refuses_a_password_after_an_interrupt(browser: &Browser, agent: &Mcp) {
     let id = agent.terminal("PS1='shell$ ' exec bash --norc");
     agent.process("submit", &id, json!({"data": "read -sp 'Password: '"})).ok();
-    let id = open(browser, id, "Password:");
+    let id = open(browser, agent, id, "Password:");
     browser.until(&format!("{LINE}.type == 'password'"));
     browser.click("[value=processes]");
     browser.click("#line");
@@ -68,7 +69,7 @@ fn refuses_a_password_after_an_interrupt(browser: &Browser, agent: &Mcp) {
 
 fn withholds_a_password_begun_too_late(browser: &Browser, agent: &Mcp) {
     let id = agent.terminal(r#"read -sp 'Password: '; read -p 'Name? ' name; echo "<$name>""#);
-    let id = open(browser, id, "Password:");
+    let id = open(browser, agent, id, "Password:");
     browser.click("#terminal");
     // With the page's clock at a stand, the person has had no time to notice.
     browser.evaluate("void (performance.now = ((now) => () => now)(performance.now()))");
@@ -85,7 +86,7 @@ fn withholds_a_password_begun_too_late(browser: &Browser, agent: &Mcp) {
 fn answers_once_for_a_double_press(browser: &Browser, agent: &Mcp) {
     let enter = "keys.dispatchEvent(new KeyboardEvent('keydown', {key: 'Enter'}))";
     for (field, press) in [("#line", "send.click()"), ("#keys", enter)] {
-        let id = open(browser, agent.terminal(TWO_QUESTIONS), "Upgrade?");
+        let id = open(browser, agent, agent.terminal(TWO_QUESTIONS), "Upgrade?");
         browser.click(if field == "#line" { field } else { "#terminal" });
         browser.press(field, "y");
         // The second press comes as the next question appears. The page's clock stands still meanwhile.
@@ -102,6 +103,7 @@ fn answers_once_for_a_double_press(browser: &Browser, agent: &Mcp) {
                 {press};
             }})"
         ));
+        await_prompt(browser, agent, &id, "Delete");
         browser.press(field, &format!("n{ENTER}"));
         browser.sees("#rows", "<y|n>");
         agent.act("remove", &id).ok();
@@ -109,7 +111,7 @@ fn answers_once_for_a_double_press(browser: &Browser, agent: &Mcp) {
 }
 
 fn takes_no_held_enter_for_an_answer(browser: &Browser, agent: &Mcp) {
-    let id = open(browser, agent.terminal(TWO_QUESTIONS), "Upgrade?");
+    let id = open(browser, agent, agent.terminal(TWO_QUESTIONS), "Upgrade?");
     browser.evaluate("list.focus()");
     browser.press("#list", &ENTER.to_string());
     browser.until("document.activeElement.id == 'keys'");
@@ -120,7 +122,7 @@ fn takes_no_held_enter_for_an_answer(browser: &Browser, agent: &Mcp) {
 }
 
 fn hides_a_password_on_pipes(browser: &Browser, agent: &Mcp) {
-    open(browser, agent.background("printf 'Password: ' >&2; read -r word; echo ${#word} long"), "Password:");
+    open(browser, agent, agent.background("printf 'Password: ' >&2; read -r word; echo ${#word} long"), "Password:");
     browser.press("#line[type=password]", "hunter");
     browser.click("#reveal");
     browser.press("#line[type=text]", "2");
@@ -142,6 +144,30 @@ fn keeps_keys_typed_while_a_session_opens(browser: &Browser, agent: &Mcp) {
     agent.act("remove", &id).ok();
 }
 
+fn keeps_choices_made_while_a_session_opens(browser: &Browser, agent: &Mcp) {
+    browser.evaluate(
+        "void (window.fetch = ((real) => async (path, options) => {
+            if (JSON.parse(options.body).ask == 'screen') await window.held;
+            return real(path, options);
+        })(fetch.bind(window)))",
+    );
+    let open_slowly = |clicked: &str| {
+        let id = agent.terminal(TWO_QUESTIONS);
+        browser.sees(&format!("#row-{id}"), "Upgrade?");
+        browser.evaluate("void (window.held = new Promise((release) => (window.release = release)))");
+        browser.click(&format!("#row-{id}"));
+        browser.click(&clicked.replace("ID", &id));
+        browser.evaluate("release()");
+        browser.until(&format!("location.hash.startsWith('#/sessions/{id}/')"));
+        browser.evaluate("document.activeElement.id")
+    };
+    assert_eq!(open_slowly("#line"), "line");
+    open_slowly("[value=log]");
+    browser.sees("#lines", "Upgrade?");
+    browser.sees("[value=terminal]", "Terminal");
+    assert_eq!(open_slowly("#row-ID"), "keys");
+}
+
 fn sends_nothing_after_a_gap(browser: &Browser, agent: &Mcp) {
     let id = agent.terminal("stty raw -echo; printf 'ready '; cat");
     choose(browser, &id);
@@ -150,7 +176,7 @@ fn sends_nothing_after_a_gap(browser: &Browser, agent: &Mcp) {
     browser.evaluate(
         r#"void (window.fetch = ((real) => async (path, options) => {
             const { text } = JSON.parse(options.body);
-            if (text == "b") throw ((window.late = () => real(path, options)), new TypeError());
+            if (text == "b") throw ((window.late = () => real(path, {...options, signal: null})), new TypeError());
             const answer = await real(path, options);
             if (text == "a" && !window.wasLost) throw ((window.wasLost = true), new TypeError());
             if (text == "a") window.wasRepeated = true;
@@ -246,7 +272,7 @@ fn reports_the_mouse(browser: &Browser, agent: &Mcp) {
 }
 
 fn reaches_the_field_forwards(browser: &Browser, agent: &Mcp) {
-    open(browser, agent.terminal("read -p 'Name? '"), "Name?");
+    open(browser, agent, agent.terminal("read -p 'Name? '"), "Name?");
     browser.press("#keys", &format!("{CTRL}]{RELEASE}"));
     browser.until("document.activeElement.id == 'line'");
     browser.click("#search");
@@ -268,7 +294,7 @@ fn keeps_colours_and_direction(browser: &Browser, agent: &Mcp) {
 }
 
 fn fits_short_windows(browser: &Browser, agent: &Mcp) {
-    let id = open(browser, agent.terminal("seq 99; read -p 'Name? '"), "Name?");
+    let id = open(browser, agent, agent.terminal("seq 99; read -p 'Name? '"), "Name?");
     for (width, height) in [(375, 370), (740, 340)] {
         browser.resize(width, height);
         browser.until(

@@ -7,8 +7,6 @@ mod frame;
 mod input;
 mod log;
 
-use std::fs;
-
 use serde_json::json;
 
 use self::browser::{BACKSPACE, Browser, CTRL, ENTER, RELEASE, SHIFT, TAB, UP};
@@ -75,6 +73,15 @@ fn a_person_watches_and_steps_in() {
 fn choose(browser: &Browser, id: &str) {
     browser.click(&format!("#row-{id}"));
     browser.sees("#facts", id);
+    // Its tabs and the focus are settled once the address names a pane.
+    browser.until(&format!("location.hash.startsWith('#/sessions/{id}/')"));
+}
+
+/// A prompt shows before its program has begun to read, and an answer that comes so soon is refused.
+#[track_caller]
+fn await_prompt(browser: &Browser, agent: &Mcp, id: &str, prompt: &str) {
+    browser.sees("#asked", prompt);
+    wait_until("the program to read", || agent.listed(id)["input"] == "blocked");
 }
 
 fn answers_searches_and_stops(browser: &Browser, agent: &Mcp) {
@@ -122,6 +129,7 @@ fn feeds_a_pipe(browser: &Browser, agent: &Mcp) {
     let id = agent.background(r"printf 10%%; read -r line; printf '\rgot %s\n' $line; cat");
     choose(browser, &id);
     browser.sees("#lines", "10%");
+    await_prompt(browser, agent, &id, "10%");
     browser.press("#line", &format!("this{ENTER}"));
     browser.sees("#lines", "got this");
     browser.click("#end");
@@ -136,8 +144,9 @@ fn keeps_a_password(browser: &Browser, agent: &Mcp, gateway: &Gateway) {
         agent.terminal(r#"read -sp 'Password: ' one; read -sp 'Again: ' two; [ $one = $two ] && echo "${#one} long""#);
     browser.sees(&format!("#row-{id}"), "Needs a password");
     choose(browser, &id);
+    await_prompt(browser, agent, &id, "Password:");
     browser.press("#line[type=password]", &format!("{PASSWORD}{ENTER}"));
-    browser.sees("#asked", "Again:");
+    await_prompt(browser, agent, &id, "Again:");
     browser.click("#terminal");
     browser.press("#keys", &format!("{PASSWORD}{ENTER}"));
     browser.sees("#rows", "13 long");
@@ -146,17 +155,18 @@ fn keeps_a_password(browser: &Browser, agent: &Mcp, gateway: &Gateway) {
     let results = [agent.finish(&id), agent.act("log", &id), agent.act("screen", &id), agent.list()];
     let mut seen: Vec<_> = results.iter().map(|result| format!("{}{}", result.text, result.details)).collect();
     seen.extend([events.stdout(), gateway.server.stderr(), browser.evaluate("document.body.outerHTML").to_string()]);
-    seen.extend(gateway.files().iter().map(|file| String::from_utf8_lossy(&fs::read(file).unwrap()).into()));
     assert_eq!(seen.iter().find(|text| text.contains(PASSWORD)), None);
+    assert_eq!(gateway.files_with(PASSWORD).first(), None);
 }
 
 fn withholds_a_late_password(browser: &Browser, agent: &Mcp) {
     let id = agent.terminal("read -sp 'Password: '; read -p 'Name? ' name; echo \"<$name>\"");
     browser.sees(&format!("#row-{id}"), "Needs a password");
     choose(browser, &id);
+    await_prompt(browser, agent, &id, "Password:");
     browser.press("#line[type=password]", "half");
     agent.act("submit", &id).ok();
-    browser.sees("#asked", "Name?");
+    await_prompt(browser, agent, &id, "Name?");
     browser.press("#line[type=password]", &format!("way{ENTER}"));
     browser.sees("#problem", "no longer asks for a password");
     browser.press("#line[type=password]", &format!("{CTRL}a{RELEASE}{BACKSPACE}"));

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::fs::{self, DirBuilder};
+use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::process::Command;
@@ -128,7 +129,8 @@ impl Home {
     pub fn files(&self) -> Vec<PathBuf> {
         let (mut files, mut folders) = (Vec::new(), vec![self.root.path().to_owned()]);
         while let Some(folder) = folders.pop() {
-            for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            let entries = unless_gone(fs::read_dir(folder)).into_iter().flatten();
+            for path in entries.filter_map(unless_gone).map(|entry| entry.path()) {
                 if path.is_dir() {
                     folders.push(path);
                 } else if path.is_file() {
@@ -138,6 +140,17 @@ impl Home {
         }
         files
     }
+
+    /// The files in the scratch folder that hold this text.
+    pub fn files_with(&self, text: &str) -> Vec<PathBuf> {
+        let has_text = |bytes: Vec<u8>| bytes.windows(text.len()).any(|window| window == text.as_bytes());
+        self.files().into_iter().filter(|file| unless_gone(fs::read(file)).is_some_and(has_text)).collect()
+    }
+}
+
+/// A live gateway may delete a file between a listing and a read.
+fn unless_gone<T>(read: io::Result<T>) -> Option<T> {
+    read.inspect_err(|error| assert_eq!(error.kind(), io::ErrorKind::NotFound)).ok()
 }
 
 impl Drop for Home {
