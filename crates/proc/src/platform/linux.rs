@@ -117,14 +117,14 @@ pub fn resident_string(capacity: usize) -> String {
     text
 }
 
-/// Leaves a mapping out of later forks.
+/// Closes every descriptor above 2 in one call, and says whether the system has such a call.
 ///
 /// # Safety
 ///
-/// Those forks must not use it.
-pub unsafe fn withhold_from_forks(mapping: ptr::NonNull<libc::c_void>, bytes: usize) {
-    // SAFETY: the advice changes nothing in this process.
-    unsafe { libc::madvise(mapping.as_ptr(), bytes, libc::MADV_DONTFORK) };
+/// If it has, their owners must never use or drop them.
+pub unsafe fn close_all_but_standard_descriptors() -> bool {
+    // SAFETY: it takes no pointers. The C library may be older than the call.
+    unsafe { libc::syscall(libc::SYS_close_range, 3_u32, u32::MAX, 0_u32) == 0 }
 }
 
 pub fn anonymous_file() -> io::Result<File> {

@@ -47,6 +47,24 @@ pub fn lower_thread_priority() {
     let _ = rustix::process::nice(STEPS);
 }
 
+/// Lets a process run as soon as it wakes, where it would wait for a busy one's time slice to end.
+///
+/// It gets the shortest slices, and no greater share. Its children are not affected, and nor is Linux before 6.12.
+pub fn hasten(pid: i32) {
+    const SLICE_NANOSECONDS: u64 = 100_000;
+    // SAFETY: the structure holds only integers, and the kernel is told its size, or finds that in it.
+    unsafe {
+        let mut manner: libc::sched_attr = std::mem::zeroed();
+        let is_known = libc::syscall(libc::SYS_sched_getattr, pid, &raw mut manner, size_of_val(&manner), 0) == 0;
+        // The flag would also keep a higher priority from its children.
+        if is_known && manner.sched_policy == libc::SCHED_OTHER as u32 && manner.sched_nice >= 0 {
+            manner.sched_flags = libc::SCHED_FLAG_RESET_ON_FORK as u64;
+            manner.sched_runtime = SLICE_NANOSECONDS;
+            libc::syscall(libc::SYS_sched_setattr, pid, &raw const manner, 0);
+        }
+    }
+}
+
 pub fn no_new_privs() -> bool {
     rustix::thread::no_new_privs().unwrap_or(false)
 }

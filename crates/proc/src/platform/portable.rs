@@ -123,12 +123,14 @@ pub fn set_signal_mask(mask: &libc::sigset_t) {
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, mask, ptr::null_mut()) };
 }
 
-/// Forks keep the mapping here, which only costs time.
+/// Closes every descriptor above 2 in one call, and says whether the system has such a call.
 ///
 /// # Safety
 ///
-/// Those forks must not use it.
-pub unsafe fn withhold_from_forks(_: ptr::NonNull<libc::c_void>, _: usize) {}
+/// If it has, their owners must never use or drop them.
+pub unsafe fn close_all_but_standard_descriptors() -> bool {
+    false
+}
 
 /// The first of Linux's limits, which all systems have.
 pub const LIMITS: &[(&str, Resource)] = &[
@@ -150,6 +152,8 @@ pub fn set_cpus(_: impl Iterator<Item = usize>) {}
 
 /// Does nothing, because a nice value here belongs to the whole process.
 pub fn lower_thread_priority() {}
+
+pub fn hasten(_: i32) {}
 
 pub fn no_new_privs() -> bool {
     false

@@ -3,16 +3,15 @@
 //! It is a subreaper too, so a dead keeper's tree comes to it. It holds a copy of each keeper's socket, and uses that
 //! to report on the tree. It leaves when the owner has gone and nothing is left to watch.
 
-use std::io;
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use rustix::process::WaitOptions;
 
 use super::keeper::Keeper;
-use super::progress::SharedProgress;
+use super::progress::{Entries, Progress};
 use super::stop::Stop;
-use super::{Children, backoff, own_pid, reap, shield_from_signals, sleep, socket};
+use super::{Children, backoff, has_child_changed, own_pid, reap, shield_from_signals, sleep, socket};
 use crate::members::Members;
 use crate::platform;
 use crate::wire::{self, Event, Step};
@@ -20,6 +19,7 @@ use crate::{Ownership, Signal, close_inherited_descriptors, raise_descriptor_lim
 
 struct Helper {
     ownership: Ownership,
+    entries: Entries,
     keepers: Vec<LiveKeeper>,
     lost: Vec<LostTree>,
 }
@@ -27,7 +27,7 @@ struct Helper {
 struct LiveKeeper {
     pid: i32,
     socket: OwnedFd,
-    progress: SharedProgress,
+    progress: &'static Progress,
 }
 
 /// The tree of a dead keeper.
@@ -51,7 +51,7 @@ pub fn run(ownership: Ownership) -> ! {
     if rustix::process::setsid().is_err() || (ownership.is_exact() && platform::become_subreaper().is_err()) {
         platform::exit_now(1);
     }
-    let mut helper = Helper { ownership, keepers: Vec::new(), lost: Vec::new() };
+    let mut helper = Helper { ownership, entries: Entries::default(), keepers: Vec::new(), lost: Vec::new() };
     let mut listening = true;
     let mut timeout = None;
     while listening || !helper.keepers.is_empty() || !helper.lost.is_empty() {
@@ -60,6 +60,10 @@ pub fn run(ownership: Ownership) -> ! {
             listening = wire::receive(socket(), &mut [0], &mut sockets).is_ok();
             if let Some(socket) = sockets.pop() {
                 helper.add_keeper(socket);
+            }
+            // The kernel goes through every keeper to find that none has ended.
+            if timeout.is_none() && !has_child_changed() {
+                continue;
             }
         }
         let children = helper.reap();
@@ -75,20 +79,29 @@ pub fn run(ownership: Ownership) -> ! {
 
 impl Helper {
     fn add_keeper(&mut self, socket: OwnedFd) {
-        match fork() {
+        match self.fork() {
             Ok((0, progress)) => {
+                let keeper = Keeper { ownership: self.ownership, progress };
+                keeper.settle(socket);
                 // A keeper that held the others' sockets would hide their end from the owner.
-                // Their shared memory did not come with the fork, so there is nothing to unmap.
-                self.keepers.drain(..).for_each(|keeper| std::mem::forget(keeper.progress));
-                self.lost.clear();
-                Keeper { ownership: self.ownership, progress: &progress }.run(socket)
+                // SAFETY: the keeper never returns, so nothing that the helper opened is used or dropped again.
+                if !unsafe { platform::close_all_but_standard_descriptors() } {
+                    self.keepers.clear();
+                    self.lost.clear();
+                }
+                keeper.run()
             }
-            Ok((pid, progress)) => {
-                progress.withhold_from_forks();
-                self.keepers.push(LiveKeeper { pid, socket, progress });
-            }
+            Ok((pid, progress)) => self.keepers.push(LiveKeeper { pid, socket, progress }),
             Err(error) => drop(wire::post(socket, &Event::NoKeeper(Step::Prepare.failed(error)))),
         }
+    }
+
+    /// Returns in both processes, with an id of 0 in the new one.
+    fn fork(&mut self) -> std::io::Result<(i32, &'static Progress)> {
+        let progress = self.entries.take()?;
+        // SAFETY: the helper has one thread, so the copy finds no lock held.
+        let pid = platform::check(unsafe { libc::fork() }).inspect_err(|_| self.entries.put_back(progress))?;
+        Ok((pid, progress))
     }
 
     fn reap(&mut self) -> Children {
@@ -96,11 +109,15 @@ impl Helper {
         let children =
             reap(WaitOptions::UNTRACED, |pid, status| match self.keepers.iter().position(|keeper| keeper.pid == pid) {
                 Some(_) if status.stopped() => drop(signal::send(pid, Signal::CONT)),
-                Some(index) => dead.push(self.keepers.swap_remove(index)),
+                Some(index) => dead.push((self.keepers.swap_remove(index), status)),
                 None => {}
             });
-        for LiveKeeper { socket, progress, .. } in dead {
+        for (LiveKeeper { socket, progress, .. }, status) in dead {
             let shell = progress.close();
+            // One that was killed may have left a process on its way to being a shell, which must find this closed.
+            if status.exited() && shell.is_none() {
+                self.entries.put_back(progress);
+            }
             let _ = wire::post(&socket, &Event::KeeperDied { shell });
             match shell {
                 Some(shell) => {
@@ -146,11 +163,4 @@ fn are_gone(strays: &Members) -> bool {
         }
         Members::Group(group) => signal::group_is_gone(*group),
     }
-}
-
-/// Returns in both processes, with an id of 0 in the new one.
-fn fork() -> io::Result<(i32, SharedProgress)> {
-    let progress = SharedProgress::new()?;
-    // SAFETY: the helper has one thread, so the copy finds no lock held.
-    Ok((platform::check(unsafe { libc::fork() })?, progress))
 }

@@ -25,13 +25,16 @@ pub struct Keeper<'a> {
 }
 
 impl Keeper<'_> {
-    /// Becomes a keeper, in a process just forked from the helper.
-    pub fn run(&self, owner: OwnedFd) -> ! {
-        if let Err(error) = self.settle(&owner) {
+    /// Becomes a keeper, in a process just forked from the helper. If it cannot, it says why and exits.
+    pub fn settle(&self, owner: OwnedFd) {
+        if let Err(error) = self.try_to_settle(&owner) {
             let _ = wire::post(owner, &Event::NoKeeper(Step::Prepare.failed(error)));
             platform::exit_now(1);
         }
-        drop(owner);
+    }
+
+    /// Takes commands until the owner has gone.
+    pub fn run(&self) -> ! {
         let oom_score = OomScore::open();
         tell(&Event::Ready);
         while let Ok((request, descriptors)) = next_request() {
@@ -44,8 +47,9 @@ impl Keeper<'_> {
         platform::exit_now(0)
     }
 
-    fn settle(&self, owner: &OwnedFd) -> std::io::Result<()> {
+    fn try_to_settle(&self, owner: &OwnedFd) -> std::io::Result<()> {
         platform::set_process_name(c"mw-keeper");
+        platform::hasten(own_pid());
         rustix::stdio::dup2_stdin(owner)?;
         rustix::process::setsid()?;
         if self.ownership.is_exact() { platform::become_subreaper() } else { Ok(()) }

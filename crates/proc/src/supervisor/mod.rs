@@ -54,6 +54,13 @@ fn sleep(listen: bool, timeout: Option<Duration>) -> bool {
     }
 }
 
+/// Whether SIGCHLD waits for the next sleep. A sleep that finds the socket readable does not take it.
+fn has_child_changed() -> bool {
+    let mut pending = platform::no_signals();
+    // SAFETY: both pointers are to a local.
+    unsafe { libc::sigpending(&mut pending) != 0 || libc::sigismember(&pending, libc::SIGCHLD) != 0 }
+}
+
 /// How long to wait before looking again for what sends no signal: briefly at first, and longer as time goes by.
 fn backoff(since: Instant) -> Duration {
     (since.elapsed() / 4).clamp(Duration::from_millis(2), Duration::from_millis(500))

@@ -1,16 +1,13 @@
-//! A page of memory that the helper shares with one keeper. It says what that keeper runs, even after a SIGKILL.
+//! Memory that the helper shares with one keeper. It says what that keeper runs, even after a SIGKILL.
 //!
 //! The new process enters its own id before it becomes the shell, so no command can act before it is known.
 
-use std::io;
-use std::ops::Deref;
-use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32};
 use std::time::Duration;
+use std::{io, ptr, slice};
 
 use super::stop::Manner;
-use crate::platform;
 use crate::wire::{Failure, Plan, Stdio, Step};
 
 /// Values of [`Progress::shell`] that are not a process id.
@@ -70,36 +67,44 @@ impl Progress {
     }
 }
 
-/// A [`Progress`] in memory that stays shared across `fork`.
-pub struct SharedProgress(NonNull<Progress>);
+/// The helper's supply of [`Progress`] entries, in memory that stays shared across `fork`.
+///
+/// Many lie in one mapping, because each mapping makes every later fork slower.
+#[derive(Default)]
+pub struct Entries {
+    unused: &'static [Progress],
+    returned: Vec<&'static Progress>,
+}
 
-impl SharedProgress {
-    pub fn new() -> io::Result<Self> {
+impl Entries {
+    /// Only the pages that are touched cost anything.
+    const IN_A_MAPPING: usize = 4096;
+
+    pub fn take(&mut self) -> io::Result<&'static Progress> {
+        if let Some(progress) = self.returned.pop() {
+            return Ok(progress);
+        }
+        if self.unused.is_empty() {
+            self.unused = Self::map()?;
+        }
+        self.unused.split_off_first().ok_or(io::ErrorKind::OutOfMemory.into())
+    }
+
+    /// Takes back an entry that no process can still write to.
+    pub fn put_back(&mut self, progress: &'static Progress) {
+        progress.clear();
+        self.returned.push(progress);
+    }
+
+    fn map() -> io::Result<&'static [Progress]> {
+        let bytes = Self::IN_A_MAPPING * size_of::<Progress>();
         let (access, sharing) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_ANON);
         // SAFETY: this asks for new memory at an address of the kernel's choice.
-        let page = unsafe { libc::mmap(ptr::null_mut(), size_of::<Progress>(), access, sharing, -1, 0) };
-        NonNull::new(page.cast()).filter(|_| page != libc::MAP_FAILED).map(Self).ok_or_else(io::Error::last_os_error)
-    }
-
-    /// Leaves it out of later forks, each of which would otherwise take longer than the last.
-    pub fn withhold_from_forks(&self) {
-        // SAFETY: this is the mapping made in `new`, which a new keeper forgets unless it is its own.
-        unsafe { platform::withhold_from_forks(self.0.cast(), size_of::<Progress>()) };
-    }
-}
-
-impl Deref for SharedProgress {
-    type Target = Progress;
-
-    fn deref(&self) -> &Progress {
-        // SAFETY: the page is mapped until we drop, starts as zeros, and is changed only through the atomics.
-        unsafe { self.0.as_ref() }
-    }
-}
-
-impl Drop for SharedProgress {
-    fn drop(&mut self) {
-        // SAFETY: this is the mapping made in `new`, and no borrow of it outlives us.
-        unsafe { libc::munmap(self.0.as_ptr().cast(), size_of::<Progress>()) };
+        let start = unsafe { libc::mmap(ptr::null_mut(), bytes, access, sharing, -1, 0) };
+        if start == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: it is never unmapped, starts as zeros, and is changed only through the atomics.
+        Ok(unsafe { slice::from_raw_parts(start.cast(), Self::IN_A_MAPPING) })
     }
 }

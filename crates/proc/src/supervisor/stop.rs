@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::backoff;
 use crate::members::{self, Members};
 use crate::wire::Event;
-use crate::{Signal, evidence};
+use crate::{Signal, evidence, platform};
 
 /// What outlives KILL by this long is held in the kernel, or is not ours to signal.
 const STUCK_AFTER: Duration = Duration::from_secs(2);
@@ -17,6 +17,9 @@ const FLUSH: Duration = Duration::from_millis(100);
 
 /// Enough to show what is wrong, and small enough for the socket to take whole.
 const NAMED_LIMIT: usize = 32;
+
+/// The processes that get ahead of busy ones in order to end. A larger tree would get ahead of its own keeper.
+const HASTENED_LIMIT: usize = 16;
 
 /// How a tree is to be stopped.
 #[derive(Clone, Copy)]
@@ -60,7 +63,9 @@ enum Phase {
 
 impl Stop {
     pub fn begin(members: &Members, manner: Manner) -> Self {
-        let filters: Vec<_> = evidence::filters(&members.living()).iter().map(|filter| filter.pid).collect();
+        let living = members.living();
+        living.iter().copied().take(HASTENED_LIMIT).for_each(platform::hasten);
+        let filters: Vec<_> = evidence::filters(&living).iter().map(|filter| filter.pid).collect();
         let (phase, patience) = if filters.is_empty() {
             members.signal(manner.signals());
             (Phase::Asked, manner.grace)

@@ -15,7 +15,10 @@ cases! {
     dead_idle_supervisors_are_replaced,
     supervisors_shrug_off_signals,
     supervisors_leave_with_their_owner,
-    idle_supervisors_do_not_wake;
+    idle_supervisors_do_not_wake,
+    a_keeper_holds_nothing_of_the_others,
+    a_keeper_that_follows_others_is_stood_in_for,
+    a_command_is_scheduled_as_its_owner_is;
     each
     a_command_that_kills_its_keeper_harms_no_other,
     kill_zero_reaches_only_the_command,
@@ -154,4 +157,51 @@ async fn idle_supervisors_do_not_wake() {
         fields.get(1) == Some(&"0x1") && fields.get(5) == Some(&"0x0")
     };
     until(|| sleeps_for_good(helper()) && sleeps_for_good(parent(spawned.pid))).await;
+}
+
+async fn a_keeper_holds_nothing_of_the_others() {
+    let keepers = Keepers::new(Ownership::Auto);
+    let mut sessions = Vec::new();
+    for _ in 0..20 {
+        sessions.push(keepers.spawn(bash("read", PIPES)).await.unwrap());
+    }
+    let sockets = |pid: u32| {
+        let links = std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().flatten();
+        links.flat_map(|link| link.path().read_link()).filter(|to| to.to_string_lossy().starts_with("socket:")).count()
+    };
+    assert!(sessions.iter().all(|session| sockets(parent(session.pid)) == 1));
+    // Each mapping of the helper's makes every fork slower.
+    let mappings = std::fs::read_to_string(format!("/proc/{}/maps", helper())).unwrap();
+    assert_eq!(mappings.matches(" rw-s ").count(), 1, "{mappings}");
+}
+
+async fn a_keeper_that_follows_others_is_stood_in_for() {
+    let keepers = Keepers::new(Ownership::Auto);
+    for is_killed in [false, true, false, true] {
+        let mut sessions = Vec::new();
+        for _ in 0..6 {
+            sessions.push(keepers.spawn(bash("read", PIPES)).await.unwrap());
+        }
+        for mut session in sessions {
+            if is_killed {
+                kill(parent(session.pid), Raw::KILL);
+            } else {
+                write(&session, "\n");
+            }
+            assert_eq!(session.tree.next().await, if is_killed { Report::Lost } else { SUCCESS });
+            assert_eq!(session.tree.next().await, Report::Gone);
+            assert!(!is_alive(session.pid));
+        }
+        until(|| children(helper()).len() <= 2).await;
+    }
+}
+
+async fn a_command_is_scheduled_as_its_owner_is() {
+    let scheduling = |pid: u32| {
+        let text = std::fs::read_to_string(format!("/proc/{pid}/sched")).unwrap_or_default();
+        let lines = text.lines().filter(|line| ["se.slice", "policy", "prio"].iter().any(|it| line.starts_with(it)));
+        lines.map(String::from).collect::<Vec<_>>()
+    };
+    let spawned = Keepers::new(Ownership::Auto).spawn(bash("read", PIPES)).await.unwrap();
+    assert_eq!(scheduling(spawned.pid), scheduling(std::process::id()));
 }
