@@ -5,6 +5,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -13,6 +14,9 @@ use tokio::time::timeout;
 
 /// This leaves time for a disk to spin up, or for an automatic mount.
 pub const LOOK_UP_LIMIT: Duration = Duration::from_secs(15);
+
+/// Sessions often go together, and one pass over the heap serves them all.
+const RETURN_DELAY: Duration = Duration::from_millis(100);
 
 /// A thread that waits for a hung mount cannot be ended, so their number is limited.
 static LOOK_UPS: Semaphore = Semaphore::const_new(512);
@@ -47,4 +51,18 @@ pub async fn look_up<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stati
         outcome.await.ok()
     };
     timeout(LOOK_UP_LIMIT, look_up).await.ok()?
+}
+
+/// The allocator would keep what has been freed, for as long as anything else lives above it in the heap.
+pub fn return_memory_soon() {
+    static IS_PLANNED: AtomicBool = AtomicBool::new(false);
+    let work = || {
+        std::thread::sleep(RETURN_DELAY);
+        IS_PLANNED.store(false, Ordering::Relaxed);
+        meanwhile_proc::release_memory();
+    };
+    if !IS_PLANNED.swap(true, Ordering::Relaxed) && std::thread::Builder::new().name("trim".into()).spawn(work).is_err()
+    {
+        IS_PLANNED.store(false, Ordering::Relaxed);
+    }
 }

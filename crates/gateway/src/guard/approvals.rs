@@ -6,6 +6,7 @@ use std::time::Duration;
 use meanwhile_policy::{AgentId, Decision, Judgement, Policy};
 use meanwhile_session::SessionId;
 use meanwhile_session::clock::{millis, now_ms};
+use meanwhile_session::threads::return_memory_soon;
 use meanwhile_tools::words::{label, span};
 use meanwhile_tools::{Refusal, RefusalKind, Reply};
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,9 @@ const MAX_PENDING: usize = 512;
 
 /// Nobody can be said to have read more.
 const MAX_SHOWN_BYTES: usize = 100_000;
+
+/// A longer command, with its copies and its listings, leaves enough freed memory to be worth giving back.
+const LONG_COMMAND_BYTES: usize = 10_000;
 
 /// A person's answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -309,6 +313,9 @@ impl Drop for Pending {
         // It can be given up even after its answer, until that has been acted on.
         if !self.is_recorded {
             self.note(Decision::Deny, Some("withdrawn"));
+        }
+        if self.approval.case.command.len() > LONG_COMMAND_BYTES {
+            return_memory_soon();
         }
     }
 }

@@ -156,18 +156,25 @@ impl Case {
 
 /// The text with its control characters, invisible characters and padding written out.
 pub(super) fn visible(text: &str) -> String {
-    let characters: Vec<char> = text.chars().collect();
-    let mut shown = String::new();
-    for run in characters.chunk_by(|one, next| one.is_whitespace() && next.is_whitespace()) {
-        if run.len() > MAX_BLANKS || run.iter().filter(|blank| **blank == '\n').count() > 2 {
-            let end = if run.contains(&'\n') { ", with line breaks›\n" } else { "›" };
-            shown += &format!("‹{} blank characters{end}", run.len());
-            continue;
-        }
-        for character in run {
-            match character {
-                '\n' | '\\' | '\'' | '"' => shown.push(*character),
-                _ => shown.extend(character.escape_debug()),
+    let mut shown = String::with_capacity(text.len());
+    let mut rest = text;
+    while let Some(first) = rest.chars().next() {
+        // Every listing comes here with all that waits, on the thread that answers calls, so plain text goes in bulk.
+        let plain = rest.bytes().position(|byte| !byte.is_ascii_graphic()).unwrap_or(rest.len());
+        let blanks = rest.len() - rest.trim_start().len();
+        let run;
+        (run, rest) = rest.split_at(plain.max(blanks).max(first.len_utf8()));
+        if plain > 0 || run == " " {
+            shown += run;
+        } else if run.chars().count() > MAX_BLANKS || run.matches('\n').count() > 2 {
+            let end = if run.contains('\n') { ", with line breaks›\n" } else { "›" };
+            shown += &format!("‹{} blank characters{end}", run.chars().count());
+        } else {
+            for character in run.chars() {
+                match character {
+                    '\n' => shown.push(character),
+                    _ => shown.extend(character.escape_debug()),
+                }
             }
         }
     }
@@ -184,5 +191,6 @@ mod tests {
         assert_eq!(visible(&format!("ls{}; rm x", "\t".repeat(200))), "ls‹200 blank characters›; rm x");
         assert_eq!(visible("ls\n\n\n\nrm x"), "ls‹4 blank characters, with line breaks›\nrm x");
         assert_eq!(visible("rm x\r\x1b[Kls\u{202e}\u{200b}\u{a0}"), r"rm x\r\u{1b}[Kls\u{202e}\u{200b}\u{a0}");
+        assert_eq!(visible(&format!(" é{}\x7f~ \t", "\u{2003}".repeat(17))), r" é‹17 blank characters›\u{7f}~ \t");
     }
 }

@@ -1,18 +1,15 @@
 //! A session's reserve, as its machine sees it. Whoever keeps the sessions hears how large each is, and says which gives way.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::time::Duration;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Session;
 use super::state::State;
 use crate::snapshot::Change;
+use crate::threads::return_memory_soon;
 
 /// Notice is given when a reserve has grown by this much, and by a sixteenth.
 const NOTICE_STEP_BYTES: usize = 64 << 10;
-
-/// Sessions often go together, and one pass over the heap serves them all.
-const RETURN_DELAY: Duration = Duration::from_millis(100);
 
 /// What a session's reserve held when that was last announced. It counts in its machine's total until it is dropped.
 #[derive(Default)]
@@ -68,19 +65,5 @@ impl State {
     fn trim_reserve(&mut self, bytes: usize) {
         self.transcript.trim_reserve(bytes);
         self.claim.set(self.transcript.reserve_bytes());
-    }
-}
-
-/// The allocator would keep what a reserve has freed, for as long as anything else lives above it in the heap.
-fn return_memory_soon() {
-    static IS_PLANNED: AtomicBool = AtomicBool::new(false);
-    let work = || {
-        std::thread::sleep(RETURN_DELAY);
-        IS_PLANNED.store(false, Ordering::Relaxed);
-        meanwhile_proc::release_memory();
-    };
-    if !IS_PLANNED.swap(true, Ordering::Relaxed) && std::thread::Builder::new().name("trim".into()).spawn(work).is_err()
-    {
-        IS_PLANNED.store(false, Ordering::Relaxed);
     }
 }
