@@ -11,7 +11,7 @@ import traceback
 from collections.abc import Callable, Iterator
 
 from measure import Row
-from scenarios import crowd, endurance, exhaustion, scaling, trees
+from scenarios import approvals, crowd, endurance, exhaustion, proxy, reserve, scaling, states, syncing, trees
 
 # Each takes its source of chance, and whether to be short. It asserts its guarantees, and yields its figures.
 SCENARIOS: dict[str, Callable[[random.Random, bool], Iterator[Row]]] = {
@@ -20,6 +20,11 @@ SCENARIOS: dict[str, Callable[[random.Random, bool], Iterator[Row]]] = {
     "trees": trees.rows,
     "exhaustion": exhaustion.rows,
     "scaling": scaling.rows,
+    "reserve": reserve.rows,
+    "state": states.rows,
+    "approvals": approvals.rows,
+    "proxy": proxy.rows,
+    "sync": syncing.rows,
 }
 
 
@@ -46,8 +51,10 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in SCENARIOS]:
         parser.error(f"there is no scenario {unknown[0]}; choose from {', '.join(SCENARIOS)}")
-    verdicts = [passes(name, options.seed, options.short) for name in options.names or SCENARIOS]
-    sys.exit(0 if all(verdicts) else 1)
+    start = time.monotonic()
+    failed = [name for name in options.names or SCENARIOS if not passes(name, options.seed, options.short)]
+    print(f"\n{', '.join(failed) + ' FAILED' if failed else 'All passed'}, in {time.monotonic() - start:.0f} s in all")
+    sys.exit(1 if failed else 0)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,11 @@
 """A long run of mixed commands leaves as many descriptors, threads and processes, and as much memory, as warm-up."""
 
-import os
 import random
 from collections.abc import Callable, Iterator
 
 from measure import Row, family, pss_mib
 
-from .rig import Client, Gateway, at_once, eventually
+from .rig import Client, Gateway, at_once, census, eventually, rest
 
 CLIENTS = 4
 VIEWERS = 12
@@ -93,15 +92,6 @@ def work(gateway: Gateway, chance: random.Random, commands: int) -> None:
     at_once(visit, visits, CLIENTS)
 
 
-def census(gateway: Gateway) -> dict[str, int]:
-    pids = family(gateway.process.pid)
-    try:
-        descriptors, threads = (sum(len(os.listdir(f"/proc/{pid}/{kind}")) for pid in pids) for kind in ("fd", "task"))
-    except (FileNotFoundError, ProcessLookupError):
-        return census(gateway)
-    return {"descriptors": descriptors, "threads": threads, "processes": len(pids)}
-
-
 def fill_thread_pool(gateway: Gateway, client: Client) -> None:
     """The threads that read /proc start only when several reads overlap, which the mix seldom brings about."""
     crowd = "for _ in $(seq 200); do sleep 600 & done; echo ready; wait"
@@ -114,13 +104,6 @@ def fill_thread_pool(gateway: Gateway, client: Client) -> None:
 
     at_once(look, [gateway.client() for _ in range(VIEWERS)], VIEWERS)
     client.kill(session)
-
-
-def rest(gateway: Gateway, client: Client) -> None:
-    """Waits for the last commands to go, and fills the pool of idle keepers."""
-    for session in [client.spawn(gateway.nap) for _ in range(3)]:
-        client.kill(session)
-    eventually(lambda: " 0 live" in gateway.command_line("status").stdout, client.live)
 
 
 def rows(chance: random.Random, short: bool) -> Iterator[Row]:

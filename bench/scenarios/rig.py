@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from measure import read_all
+from measure import family, read_all
 from servers import Json, Server
 
 Item = TypeVar("Item")
@@ -147,6 +147,11 @@ class Client:
         self.begin(tool, **arguments)
         return dict(self._answer()["_meta"]["meanwhile/details"])
 
+    def text(self, tool: str, **arguments: object) -> str:
+        """What the model is shown of a call."""
+        self.begin(tool, **arguments)
+        return str(self._answer()["content"][0]["text"])
+
     def tool(self, tool: str, **arguments: object) -> Json:
         details = self.attempt(tool, **arguments)
         assert "error" not in details, details
@@ -173,3 +178,19 @@ class Client:
         self.process.wait()
         with contextlib.suppress(OSError):
             self._stream.close()
+
+
+def census(gateway: Gateway) -> dict[str, int]:
+    pids = family(gateway.process.pid)
+    try:
+        descriptors, threads = (sum(len(os.listdir(f"/proc/{pid}/{kind}")) for pid in pids) for kind in ("fd", "task"))
+    except (FileNotFoundError, ProcessLookupError):
+        return census(gateway)
+    return {"descriptors": descriptors, "threads": threads, "processes": len(pids)}
+
+
+def rest(gateway: Gateway, client: Client) -> None:
+    """Waits for the last commands to go, and fills the pool of idle keepers."""
+    for session in [client.spawn(gateway.nap) for _ in range(3)]:
+        client.kill(session)
+    eventually(lambda: " 0 live" in gateway.command_line("status").stdout, client.live)
