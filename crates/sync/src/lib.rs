@@ -9,6 +9,7 @@
 //! This crate is internal, and may change in any release.
 
 mod fetch;
+mod index;
 mod mirror;
 mod offer;
 mod pulse;
@@ -19,10 +20,12 @@ mod stamp;
 mod store;
 #[cfg(test)]
 mod tests;
+mod tracked;
 mod tree;
 mod wire;
 
 pub use fetch::{Fetched, fetch};
+pub use index::{MAX_INDEX_BYTES, read_start, walk_index};
 pub use pulse::Pulse;
 pub use push::{Pushed, push};
 pub use serve::serve;

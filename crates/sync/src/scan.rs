@@ -1,6 +1,6 @@
 //! Lists what a sync sends.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -12,6 +12,7 @@ use rustix::io::Errno;
 
 use crate::pulse::Pulse;
 use crate::stamp::{key, kind, size, version};
+use crate::tracked::tracked;
 use crate::tree::about;
 use crate::wire::Names;
 
@@ -36,43 +37,19 @@ pub fn scan(root: &Path, may_read: &dyn Fn(&Path) -> bool, pulse: &Pulse) -> io:
     walk.hidden(false).ignore(false).parents(is_in_repository).require_git(is_in_repository).current_dir(root);
     walk.add_custom_ignore_filename(IGNORE_FILE).filter_entry(|entry| entry.file_name() != ".git");
 
-    let now = SystemTime::now();
-    let mut entries = Vec::new();
-    let mut withheld = Names::default();
-    let mut last_withheld: Option<PathBuf> = None;
-    let mut bytes = 0_u64;
-    for found in walk.build() {
-        pulse.step()?;
-        let found = match found {
-            Ok(found) if found.depth() > 0 => found,
-            Err(error) if is_fatal(&error) && last_withheld.as_ref().is_none_or(|it| !is_about(&error, it)) => {
-                return Err(unreadable(error));
-            }
-            _ => continue,
-        };
-        let path = found.path().strip_prefix(root).map_err(io::Error::other)?;
-        if last_withheld.as_ref().is_some_and(|folder| found.path().starts_with(folder)) {
-            continue;
-        } else if !may_read(found.path()) {
-            withheld.add(path);
-            last_withheld = Some(found.into_path());
-            continue;
-        }
-        let stat = match rustix::fs::lstat(found.path()) {
-            Err(Errno::NOENT) => continue,
-            stat => stat.map_err(about(path)).map_err(unreadable)?,
-        };
-        let size = match kind(&stat) {
-            FileType::RegularFile => size(&stat),
-            FileType::Directory | FileType::Symlink => 0,
-            _ => continue,
-        };
-        bytes = bytes.saturating_add(size);
-        entries.push(Entry { path: path.into(), key: key(path), version: version(&stat, now), bytes: size });
-        if entries.len() > MAX_ENTRIES {
-            return Err(too_much(&entries, &format!("{MAX_ENTRIES} files"), |_| 1, |count| format!("{count} files")));
-        }
+    let mut listing = Listing::default();
+    listing.add(root, &walk, may_read, pulse)?;
+
+    let missed = tracked(root, |path| listing.seen.contains(&key(path)));
+    if !missed.is_empty() {
+        let mut walk = WalkBuilder::new(root);
+        walk.standard_filters(false).parents(is_in_repository).add_custom_ignore_filename(IGNORE_FILE);
+        walk.filter_entry(move |entry| entry.file_name() != ".git" && missed.contains(entry.path()));
+        listing.add(root, &walk, may_read, pulse)?;
     }
+
+    let Listing { entries, withheld, .. } = listing;
+    let bytes = entries.iter().fold(0_u64, |sum, entry| sum.saturating_add(entry.bytes));
     if bytes > MAX_BYTES {
         let limit = format!("{} GiB", MAX_BYTES >> 30);
         return Err(too_much(
@@ -83,6 +60,71 @@ pub fn scan(root: &Path, may_read: &dyn Fn(&Path) -> bool, pulse: &Pulse) -> io:
         ));
     }
     Ok((entries, withheld))
+}
+
+#[derive(Default)]
+struct Listing {
+    entries: Vec<Entry>,
+    withheld: Names,
+    /// The keys of both.
+    seen: HashSet<u64>,
+}
+
+impl Listing {
+    fn add(
+        &mut self,
+        root: &Path,
+        walk: &WalkBuilder,
+        may_read: &dyn Fn(&Path) -> bool,
+        pulse: &Pulse,
+    ) -> io::Result<()> {
+        let now = SystemTime::now();
+        let mut last_withheld: Option<PathBuf> = None;
+        for found in walk.build() {
+            pulse.step()?;
+            let found = match found {
+                Ok(found) if found.depth() > 0 => found,
+                Err(error) if is_fatal(&error) && last_withheld.as_ref().is_none_or(|it| !is_about(&error, it)) => {
+                    return Err(unreadable(error));
+                }
+                _ => continue,
+            };
+            if last_withheld.as_ref().is_some_and(|folder| found.path().starts_with(folder)) {
+                continue;
+            }
+            let path = found.path().strip_prefix(root).map_err(io::Error::other)?;
+            let key = key(path);
+            let is_new = self.seen.insert(key);
+            if !may_read(found.path()) {
+                if is_new {
+                    self.withheld.add(path);
+                }
+                last_withheld = Some(found.into_path());
+                continue;
+            } else if !is_new {
+                continue;
+            }
+            let stat = match rustix::fs::lstat(found.path()) {
+                Err(Errno::NOENT) => continue,
+                stat => stat.map_err(about(path)).map_err(unreadable)?,
+            };
+            let bytes = match kind(&stat) {
+                FileType::RegularFile => size(&stat),
+                FileType::Directory | FileType::Symlink => 0,
+                _ => continue,
+            };
+            self.entries.push(Entry { path: path.into(), key, version: version(&stat, now), bytes });
+            if self.entries.len() > MAX_ENTRIES {
+                return Err(too_much(
+                    &self.entries,
+                    &format!("{MAX_ENTRIES} files"),
+                    |_| 1,
+                    |count| format!("{count} files"),
+                ));
+            }
+        }
+        Ok(())
+    }
 }
 
 /// Git too goes on after a bad pattern, and what has just been deleted is not missed.

@@ -113,6 +113,22 @@ fn dotfiles_modes_and_links_are_sent_and_ignored_files_are_not() {
 }
 
 #[test]
+#[ignore = "needs git"]
+fn what_git_tracks_is_sent_unless_our_own_file_ignores_it() {
+    let mut pair =
+        Pair::with(&["a.log", "b.log", "c.log", "out/deep/kept", "out/deep/built", "sub/a.log", "sub/b.log"]);
+    write(pair.local.join(".gitignore"), "*.log\nout\n");
+    write(pair.local.join(".meanwhileignore"), "c.log\n");
+    let script = "git init -q && git add -f a.log c.log out/deep/kept sub/a.log";
+    let mut git = std::process::Command::new("sh");
+    git.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).current_dir(&pair.local);
+    assert!(git.args(["-c", script]).status().unwrap().success());
+    assert_eq!(listing(&pair.copy()), ".gitignore .meanwhileignore a.log out out/deep out/deep/kept sub sub/a.log");
+    pair.local.push("sub");
+    assert_eq!(listing(&pair.copy()), "a.log");
+}
+
+#[test]
 fn a_subfolder_obeys_its_repository_and_nothing_above_that() {
     let mut pair = Pair::with(&[".git/HEAD", "sub/a.log", "sub/a.c"]);
     write(pair.local.join(".gitignore"), "*.log\n");
