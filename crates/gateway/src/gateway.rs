@@ -405,7 +405,9 @@ impl Gateway {
     }
 
     pub async fn remove_rule(&self, id: i64) -> Result<Reply, Refusal> {
-        self.calls.guard.remove_rule(id).await
+        let (removed, reply) = self.calls.guard.remove_rule(id).await?;
+        self.calls.network.withdraw(removed);
+        Ok(reply)
     }
 
     /// Says how the rules would decide on an `exec` call with these arguments. Nothing runs.

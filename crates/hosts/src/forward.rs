@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::future::select_all;
 use meanwhile_session::{Machine, SessionId};
 use meanwhile_tools::{Refusal, RefusalKind};
 use parking_lot::Mutex;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader, copy_buf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
@@ -154,25 +155,40 @@ impl Drop for Connection {
     }
 }
 
+/// A stream that is dropped with no shutdown stands for a reset, in either direction.
 async fn carry(mut connection: Connection, mut stream: Stream) {
+    stream.insist_on_shutdown();
     let _ = connection.socket.set_nodelay(true);
-    let (mut from_socket, mut to_socket) = connection.socket.split();
-    let (mut from_stream, mut to_stream) = tokio::io::split(&mut stream);
-    // Each direction goes on alone, since a server may answer and hang up before it has read all of a request.
-    // Only the end of the wire ends both.
+    let (from_socket, mut to_socket) = connection.socket.split();
+    let (from_stream, mut to_stream) = tokio::io::split(&mut stream);
+    // The kernel tells of a reset only once. If a write hears of it, reading ends as if all were well.
+    let was_reset = AtomicBool::new(false);
+    // A direction goes on when the other cannot write, since a server may answer and hang up before it has read all of
+    // a request. A failure to read ends both.
     let inward = async {
-        let outcome = pour(&mut from_stream, &mut to_socket).await;
-        connection.is_whole = outcome.is_ok();
-        outcome.or_else(|error| if error.kind() == io::ErrorKind::ConnectionAborted { Err(error) } else { Ok(()) })
+        match pour(from_stream, &mut to_socket).await? {
+            Ok(()) => connection.is_whole = to_socket.shutdown().await.is_ok(),
+            Err(error) => was_reset.store(error.kind() == io::ErrorKind::ConnectionReset, Ordering::Relaxed),
+        }
+        io::Result::Ok(())
     };
     let outward = async {
-        let _ = pour(&mut from_socket, &mut to_stream).await;
-        to_stream.shutdown().await
+        if pour(from_socket, &mut to_stream).await?.is_ok() && !was_reset.load(Ordering::Relaxed) {
+            to_stream.shutdown().await?;
+        }
+        Ok(())
     };
     let _ = tokio::try_join!(inward, outward);
 }
 
-async fn pour(from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin) -> io::Result<()> {
-    copy_buf(&mut BufReader::with_capacity(BUFFER_BYTES, from), &mut to).await?;
-    to.shutdown().await
+/// The outer error is that of reading, and the inner that of writing.
+async fn pour(mut from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin) -> io::Result<io::Result<()>> {
+    let mut buffer = Vec::with_capacity(BUFFER_BYTES);
+    while from.read_buf(&mut buffer).await? > 0 {
+        if let Err(error) = to.write_all(&buffer).await {
+            return Ok(Err(error));
+        }
+        buffer.clear();
+    }
+    Ok(Ok(()))
 }

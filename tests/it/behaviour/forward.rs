@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::support::{Agent, Place, connect, seq, wait_until};
 
 /// Listens at each address of its arguments, and prints the ports. A connection's first byte says what it gets.
-pub const SERVER: &str = "import socket, sys, threading
+pub const SERVER: &str = "import socket, struct, sys, threading
 def serve(client):
     with client:
         kind = client.recv(1)
@@ -17,6 +17,14 @@ def serve(client):
             client.sendall(bytes(65536))
         while kind == b'e' and (data := client.recv(65536)):
             client.sendall(data)
+        if kind == b'r':
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack('ii', 1, 0))
+        if kind == b'w':
+            client.sendall(b'hi')
+            try:
+                print('ended', client.recv(1), flush=True)
+            except ConnectionResetError:
+                print('was reset', flush=True)
         if kind == b's':
             threading.Event().wait()
         client.sendall(b'bye')
@@ -114,6 +122,23 @@ fn a_key_and_a_kill_pass_stalled_and_flooding_transfers(place: Place) {
     }
 }
 
+fn a_reset_stays_a_reset_in_both_directions(place: Place) {
+    let agent = place.agent();
+    let (id, _) = serve(&agent, "127.0.0.1");
+    let local = agent.act("forward", &id).ok().number("localPort");
+    let (mut cut, mut heard) = (connect(local), Vec::new());
+    cut.write_all(b"r").unwrap();
+    assert_eq!(cut.read_to_end(&mut heard).map_err(|it| it.kind()), Err(ErrorKind::ConnectionReset));
+    assert_eq!(heard, b"bye");
+
+    // To close a socket with data unread is to reset it.
+    let mut cutting = connect(local);
+    cutting.write_all(b"w").unwrap();
+    cutting.peek(&mut [0]).unwrap();
+    drop(cutting);
+    agent.await_output(&id, "was reset");
+}
+
 fn it_is_offered_only_where_it_is_of_use(place: Place) {
     let tools = json!(place.agent().tools()).to_string();
     assert_eq!(tools.contains("forward"), place.host() != "gateway");
@@ -125,5 +150,6 @@ everywhere! {
     a_page_is_fetched_until_its_session_ends,
     only_its_own_ports_are_forwarded_from_any_address: "needs python3",
     a_key_and_a_kill_pass_stalled_and_flooding_transfers: "needs python3",
+    a_reset_stays_a_reset_in_both_directions: "needs python3",
     it_is_offered_only_where_it_is_of_use,
 }

@@ -184,6 +184,24 @@ fn always_holds_for_its_agent_over_a_restart_until_it_is_removed_as_root() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap, busybox and python3"]
+fn removing_a_rule_ends_its_connections_as_root() {
+    let (_internet, gateway, agent) = asking();
+    gateway.work.write("raw.py", include_str!("proxy_client.py"));
+    let asker = agent.background(format!("python3 -u raw.py hold; {}", fetch("a")));
+    answer(&gateway, &["approve", "--always"]);
+    agent.await_output(&asker, "open");
+    let later = agent.background("python3 -u raw.py hold");
+    agent.await_output(&later, "open");
+
+    let rule = gateway.json(&["rules"])["rules"][0]["id"].to_string();
+    gateway.cli(&["rules", "remove", &rule]).exits(0);
+    agent.await_output(&asker, "closed");
+    agent.await_output(&later, "closed");
+    assert_has(&approvals(&gateway, 1)[0], json!({"sessionId": asker}));
+}
+
+#[test]
 #[ignore = "needs bubblewrap and busybox"]
 fn a_command_cannot_bury_a_person_in_questions_as_root() {
     let (_internet, gateway, agent) = asking();

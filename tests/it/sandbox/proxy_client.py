@@ -82,8 +82,10 @@ def hold() -> None:
     client.sendall(b"CONNECT a.example.com:80 HTTP/1.1\r\n\r\n")
     assert client.recv(1000).startswith(b"HTTP/1.1 200")
     say("open")
-    assert not client.recv(1)
-    say("closed")
+    try:
+        client.recv(1)
+    except ConnectionResetError:
+        say("closed")
 
 
 {play.__name__: play for play in (manners, garbage, crowd, hold)}[sys.argv[1]]()

@@ -39,7 +39,7 @@ pub(crate) struct Calls {
     pub wakes: Arc<Wakes>,
     pub budget: Budget,
     pub guard: Arc<Guard>,
-    network: Arc<Network>,
+    pub network: Arc<Network>,
     pub codex_rules: codex_rules::CodexRules,
     /// For each session that is a shell, under rules.
     unended: Mutex<HashMap<SessionId, shell_input::Unended>>,

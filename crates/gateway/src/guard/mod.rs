@@ -19,6 +19,7 @@ pub(crate) use self::approvals::Pending;
 use self::approvals::Table;
 pub(crate) use self::audit::prune as prune_audit;
 pub(crate) use self::shown::Case;
+pub(crate) use self::stored::StoredRule;
 use crate::setup::Setup;
 use crate::store::Store;
 

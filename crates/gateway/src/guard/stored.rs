@@ -11,6 +11,13 @@ use super::shown::visible;
 use crate::report::report;
 use crate::store::{fields, now};
 
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct StoredRule {
+    pub agent: String,
+    pub scope: String,
+    pub rule: String,
+}
+
 impl Guard {
     /// The agent's rules, each after its scope.
     pub async fn stored_for(&self, agent: &AgentId) -> Result<Vec<(String, String)>, Refusal> {
@@ -43,16 +50,20 @@ impl Guard {
         Ok(report(if rules.is_empty() { "No stored rules.".into() } else { table(&rows) }, json!({"rules": rules})))
     }
 
-    pub async fn remove_rule(&self, id: i64) -> Result<Reply, Refusal> {
-        if !self.store.exists()
-            || self.store.run(move |db| db.execute("DELETE FROM rules WHERE id = ?", [id])).await? == 0
-        {
+    pub async fn remove_rule(&self, id: i64) -> Result<(StoredRule, Reply), Refusal> {
+        let query = "DELETE FROM rules WHERE id = ? RETURNING agent, directory, rule";
+        let remove = move |db: &mut Connection| db.prepare(query)?.query_map([id], |row| row.try_into())?.collect();
+        let mut removed: Vec<_> = if self.store.exists() { self.store.run(remove).await? } else { Vec::new() };
+        let Some((agent, scope, rule)) = removed.pop() else {
             return Err(Refusal::of(
                 RefusalKind::NotFound,
                 format!("There is no stored rule {id}. `meanwhile rules` lists them."),
             ));
-        }
+        };
         self.store.flush().await;
-        Ok(report(format!("Removed rule {id}."), json!({"id": id, "removed": true})))
+        Ok((
+            StoredRule { agent, scope, rule },
+            report(format!("Removed rule {id}."), json!({"id": id, "removed": true})),
+        ))
     }
 }

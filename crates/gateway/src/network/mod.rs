@@ -5,27 +5,31 @@ mod quota;
 mod reports;
 mod words;
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use meanwhile_hosts::{Attempt, Verdict};
-use meanwhile_policy::{AgentId, Decision, Destination, Judgement};
+use meanwhile_policy::{AgentId, Decision, Destination, Host, Judgement};
 use meanwhile_session::SessionId;
 use meanwhile_tools::{Reply, Status};
 use parking_lot::Mutex;
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::{Notify, broadcast, oneshot};
 use tokio::time::{Instant, timeout};
 
 use self::questions::{Asker, Questions, Standing};
 use self::quota::{Quota, Room};
 use self::reports::{Blocked, Reason, Reports};
 use crate::client::Client;
-use crate::guard::{Case, Guard, Pending};
+use crate::guard::{Case, Guard, Pending, StoredRule};
 use crate::sessions::Sessions;
 use crate::setup::Setup;
 
 /// The proxy holds a refusal back for only a few seconds.
 const TRACE_PATIENCE: Duration = Duration::from_secs(2);
+
+/// A connection that falls further behind the removals of rules is closed, to be safe.
+const MAX_UNHEARD_REMOVALS: usize = 64;
 
 pub(crate) struct Network {
     setup: Arc<Setup>,
@@ -36,6 +40,7 @@ pub(crate) struct Network {
     began_waiting: Notify,
     reports: Mutex<Reports>,
     quota: Mutex<Quota>,
+    removals: broadcast::Sender<StoredRule>,
 }
 
 /// A connection, and the section of the configuration that it falls under.
@@ -54,14 +59,34 @@ pub(crate) struct Attendance<'a> {
 impl Network {
     pub fn new(setup: Arc<Setup>, sessions: Arc<Sessions>, guard: Arc<Guard>) -> Arc<Self> {
         let (questions, began_waiting, reports, quota) = Default::default();
-        let network = Arc::new(Self { setup, sessions, guard, questions, began_waiting, reports, quota });
+        let removals = broadcast::Sender::new(MAX_UNHEARD_REMOVALS);
+        let network = Arc::new(Self { setup, sessions, guard, questions, began_waiting, reports, quota, removals });
         let this = Arc::downgrade(&network);
         // The proxy limits its connections, and so these tasks.
         network.sessions.pass_attempts_to(move |attempt| drop(this.upgrade().map(|it| tokio::spawn(it.hear(attempt)))));
         network
     }
 
+    /// Ends what a stored rule has allowed: its connections, and the answer that stored it.
+    pub fn withdraw(&self, removed: StoredRule) {
+        self.questions.lock().forget(|agent, workspace, host| stored_rule(agent, workspace, host) == removed);
+        let _ = self.removals.send(removed);
+    }
+
     async fn hear(self: Arc<Self>, attempt: Attempt) {
+        let mut removals = self.removals.subscribe();
+        let Some((Wish { asker, destination, .. }, mut withdraw)) = self.decide(attempt).await else { return };
+        let rule = stored_rule(&asker.agent, &asker.workspace, &destination.host);
+        tokio::select! {
+            () = withdraw.closed() => {}
+            () = async { while removals.recv().await.is_ok_and(|removed| removed != rule) {} } => {
+                let _ = withdraw.send(());
+            }
+        }
+    }
+
+    /// If a person's word decided it, gives the means to take that back.
+    async fn decide(self: &Arc<Self>, attempt: Attempt) -> Option<(Wish, oneshot::Sender<()>)> {
         let Attempt { agent, workspace, section, destination, client, verdict, held: _held } = attempt;
         let mut agents: Vec<_> = client.candidates().iter().filter_map(|id| self.owner_of(id)).collect();
         agents.dedup();
@@ -71,11 +96,12 @@ impl Network {
         // What is allowed is not traced, since that takes milliseconds.
         let verdict = match verdict {
             Verdict::Allowed { entry } => {
-                return self.record(&wish, Decision::Allow, format!("allowedDomains: {entry}"));
+                self.record(&wish, Decision::Allow, format!("allowedDomains: {entry}"));
+                return None;
             }
-            Verdict::Unlisted { may_ask: true, answer } if !is_shared && self.is_remembered(&wish).await => {
+            Verdict::Unlisted { may_ask: true, answer, withdraw } if !is_shared && self.is_remembered(&wish).await => {
                 let _ = answer.send(true);
-                return;
+                return Some((wish, withdraw));
             }
             verdict => verdict,
         };
@@ -88,11 +114,16 @@ impl Network {
             Verdict::Denied { entry } => self.refuse(&wish, Reason::Denied(entry)),
             Verdict::SpecialAddress { address } => self.refuse(&wish, Reason::SpecialAddress(address)),
             Verdict::Unlisted { may_ask: false, .. } => self.refuse(&wish, Reason::Unlisted),
-            Verdict::Unlisted { answer, .. } if is_shared && self.is_remembered(&wish).await => {
-                let _ = answer.send(true);
+            Verdict::Unlisted { answer, withdraw, .. } => {
+                if is_shared && self.is_remembered(&wish).await {
+                    let _ = answer.send(true);
+                } else {
+                    self.consult(&wish, answer).await;
+                }
+                return Some((wish, withdraw));
             }
-            Verdict::Unlisted { answer, .. } => self.consult(&wish, answer).await,
         }
+        None
     }
 
     fn owner_of(&self, id: &SessionId) -> Option<AgentId> {
@@ -248,8 +279,17 @@ impl Wish {
 
     /// What "always" stores.
     fn rule(&self) -> String {
-        format!("connect to {}", self.destination.host)
+        rule_for(&self.destination.host)
     }
+}
+
+fn rule_for(host: &Host) -> String {
+    format!("connect to {host}")
+}
+
+fn stored_rule(agent: &AgentId, workspace: &Path, host: &Host) -> StoredRule {
+    let scope = Case::connection(String::new(), workspace, String::new()).scope();
+    StoredRule { agent: agent.to_string(), scope, rule: rule_for(host) }
 }
 
 fn judgement(decision: Decision, deed: String, rule: String) -> Judgement {

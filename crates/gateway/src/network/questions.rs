@@ -1,6 +1,6 @@
 //! The questions about hosts, and whom each answer covers. There is no I/O here.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use meanwhile_policy::{AgentId, Destination, Host};
@@ -113,6 +113,11 @@ impl Questions {
         // After "always" a retry has the rule, and must lose it when that is removed.
         asked.holds_for_retry = matches!(consent, Some(Consent::Once | Consent::Deny));
         asked.decided.send_replace(asked.is_allowed());
+    }
+
+    /// Forgets each yes about this agent, workspace and host, so that its sessions must ask again.
+    pub fn forget(&mut self, is_meant: impl Fn(&AgentId, &Path, &Host) -> bool) {
+        self.asked.retain(|it| !(it.is_allowed() && is_meant(&it.agent, &it.workspace, &it.destination.host)));
     }
 
     /// What waits for a person, for one session or for all of the agent's, and the answers that came too late for it.

@@ -64,6 +64,8 @@ struct End {
     is_shut: bool,
     has_told_shut: bool,
     is_dropped: bool,
+    /// Whether reading fails at the end, if the other end was dropped with no shutdown.
+    needs_shutdown: bool,
     other_is_shut: bool,
     other_is_dropped: bool,
     reader: Option<Waker>,
@@ -185,18 +187,16 @@ impl End {
             Some(Step::Credit)
         } else if !self.outgoing.is_empty() {
             (room > 0).then_some(Step::Data)
-        } else if self.is_dropped {
-            Some(Step::Drop)
+        } else if self.is_shut && !self.has_told_shut {
+            Some(Step::Shut)
         } else {
-            (self.is_shut && !self.has_told_shut).then_some(Step::Shut)
+            self.is_dropped.then_some(Step::Drop)
         }
     }
 
     fn apply(&mut self, frame: Frame) -> io::Result<()> {
         match frame {
-            Frame::Data(_, data)
-                if self.other_is_shut || self.incoming.len() + self.owed + data.len() > CREDIT_BYTES =>
-            {
+            Frame::Data(_, data) if self.has_all() || self.incoming.len() + self.owed + data.len() > CREDIT_BYTES => {
                 return Err(io::Error::other("data came without credit"));
             }
             Frame::Data(_, data) => self.incoming.extend_from_slice(data),
@@ -206,7 +206,6 @@ impl End {
             Frame::Credit(_, bytes) => self.spent -= bytes,
             Frame::Shut(_) => self.other_is_shut = true,
             Frame::Dropped(_) => {
-                self.other_is_shut = true;
                 self.other_is_dropped = true;
                 self.outgoing = BytesMut::new();
             }
@@ -214,6 +213,11 @@ impl End {
         }
         self.wake();
         Ok(())
+    }
+
+    /// Whether no more data will come.
+    fn has_all(&self) -> bool {
+        self.other_is_shut || self.other_is_dropped
     }
 
     fn wake(&mut self) {

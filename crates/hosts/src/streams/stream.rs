@@ -23,6 +23,13 @@ impl Stream {
         Self { streams, number, _kept: kept }
     }
 
+    /// Makes a drop of the other end, with no shutdown before it, read as a reset after the data.
+    pub fn insist_on_shutdown(&self) {
+        if let Some(end) = self.streams.state.lock().open.get_mut(&self.number) {
+            end.needs_shutdown = true;
+        }
+    }
+
     /// Does something to our end, which may give the wire more to send. `None` stands for having to wait.
     fn poll<T>(&self, context: &mut Context, act: impl FnOnce(&mut End, &Context) -> Option<T>) -> Poll<io::Result<T>> {
         let turn = ready!(coop::poll_proceed(context));
@@ -43,16 +50,19 @@ impl Stream {
 
 impl AsyncRead for Stream {
     fn poll_read(self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
-        self.poll(context, |end, context| {
-            if end.incoming.is_empty() && !end.other_is_shut {
+        let read = self.poll(context, |end, context| {
+            if end.incoming.is_empty() && !end.has_all() {
                 end.reader = Some(context.waker().clone());
                 return None;
+            } else if end.incoming.is_empty() && end.needs_shutdown && !end.other_is_shut {
+                return Some(Err(io::ErrorKind::ConnectionReset.into()));
             }
             let data = end.incoming.split_to(buffer.remaining().min(end.incoming.len()));
             buffer.put_slice(&data);
             end.owed += data.len();
-            Some(())
-        })
+            Some(Ok(()))
+        });
+        read.map(|read| read?)
     }
 }
 

@@ -44,6 +44,8 @@ pub enum Verdict {
         /// Whether `askForDomains` is set.
         may_ask: bool,
         answer: oneshot::Sender<bool>,
+        /// Takes a yes back, which ends the connection. It closes when that has ended.
+        withdraw: oneshot::Sender<()>,
     },
 }
 

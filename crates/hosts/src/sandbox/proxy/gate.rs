@@ -52,18 +52,24 @@ pub(super) struct Passage {
 /// The grounds on which a connection stays open.
 pub(super) struct Permit {
     destination: Destination,
-    was_listed: bool,
+    /// Present if the gateway allowed it, and not a list. It gets a message if the gateway takes that back.
+    consent: Option<oneshot::Receiver<()>>,
     domains: watch::Receiver<Domains>,
 }
 
 impl Permit {
-    /// Ends when an edit of the lists takes the grounds away.
+    /// Ends when an edit of the lists, or the removal of a stored rule, takes the grounds away.
     pub async fn withdrawn(mut self) {
+        let was_listed = self.consent.is_none();
+        let taken_back = async { self.consent?.await.ok() };
         let is_withdrawn = |now: &Domains| {
-            let is_allowed = now.allowance(&self.destination).is_some() || (!self.was_listed && now.ask);
+            let is_allowed = now.allowance(&self.destination).is_some() || (!was_listed && now.ask);
             !is_allowed || now.denial(&self.destination).is_some()
         };
-        let _ = self.domains.wait_for(is_withdrawn).await;
+        tokio::select! {
+            _ = self.domains.wait_for(is_withdrawn) => {}
+            Some(()) = taken_back => {}
+        }
     }
 }
 
@@ -87,9 +93,7 @@ impl Gate {
             return Err(self.refuse(destination, port, verdict).await);
         }
         // A name is not looked up before it is allowed, since a query could carry data out.
-        if allowance.is_none() {
-            self.ask(destination, port).await?;
-        }
+        let consent = if allowance.is_none() { Some(self.ask(destination, port).await?) } else { None };
 
         let upstream = Upstream::for_destination(destination, traffic);
         let limit = if upstream.is_some() { RESOLVE_LIMIT_WITH_UPSTREAM } else { RESOLVE_LIMIT };
@@ -107,8 +111,7 @@ impl Gate {
         if let Some(verdict) = objection.filter(|_| addresses.is_empty() || upstream.is_some()) {
             return Err(self.refuse(destination, port, verdict).await);
         }
-        let permit =
-            Permit { destination: destination.clone(), was_listed: allowance.is_some(), domains: self.domains.clone() };
+        let permit = Permit { destination: destination.clone(), consent, domains: self.domains.clone() };
         if let Some(entry) = allowance {
             self.report(destination, port, Verdict::Allowed { entry }).await;
         }
@@ -136,17 +139,18 @@ impl Gate {
     }
 
     /// Lets the gateway decide about a host that neither list has.
-    async fn ask(&self, destination: &Destination, port: u16) -> Result<(), Obstacle> {
+    async fn ask(&self, destination: &Destination, port: u16) -> Result<oneshot::Receiver<()>, Obstacle> {
+        let (withdraw, consent) = oneshot::channel();
         let (answer, answered) = oneshot::channel();
         let may_ask = self.domains.borrow().ask;
-        let verdict = Verdict::Unlisted { may_ask, answer };
+        let verdict = Verdict::Unlisted { may_ask, answer, withdraw };
         let refusal = self.refusal(destination, &verdict);
         let noted = self.report(destination, port, verdict).await;
         let is_granted = timeout(if may_ask { ANSWER_LIMIT } else { REPORT_LIMIT }, answered).await == Ok(Ok(true));
         // The lists may have changed while a person thought about it.
         let still_stands = |now: &Domains| now.ask && now.denial(destination).is_none();
         if is_granted && still_stands(&self.domains.borrow()) {
-            return Ok(());
+            return Ok(consent);
         }
         let _ = timeout(REPORT_LIMIT, noted).await;
         Err(refusal)

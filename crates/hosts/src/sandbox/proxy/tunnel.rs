@@ -24,10 +24,16 @@ pub(super) async fn carry(mut client: TcpStream, mut passage: Passage) -> io::Re
     let one_ended = CancellationToken::new();
     let both =
         async { tokio::try_join!(pump(from_client, to_server, &one_ended), pump(from_server, to_client, &one_ended)) };
-    tokio::select! {
+    let outcome = tokio::select! {
         outcome = both => outcome.map(drop),
-        () = passage.permit.withdrawn() => Ok(()),
+        () = passage.permit.withdrawn() => Err(io::ErrorKind::ConnectionAborted.into()),
+    };
+    // A reset, so that half a transfer does not look like a whole one.
+    if outcome.is_err() {
+        let _ = client.set_zero_linger();
+        let _ = passage.server.set_zero_linger();
     }
+    outcome
 }
 
 async fn pump(mut from: ReadHalf<'_>, mut to: WriteHalf<'_>, one_ended: &CancellationToken) -> io::Result<()> {
