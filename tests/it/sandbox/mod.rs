@@ -40,6 +40,7 @@ mod system;
 mod toolchains;
 mod workers;
 mod workspace;
+mod worktrees;
 
 /// The agent that has no sandbox, for controls.
 const FREE: &str = "free";

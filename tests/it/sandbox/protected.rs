@@ -5,11 +5,11 @@ use serde_json::json;
 use super::{config, identity, start};
 use crate::support::{BINARY, Gateway, Mcp, Place, Program};
 
-const COMMIT: &str = "git -c user.name=a -c user.email=a@b.test commit -q --allow-empty -m more";
+pub(super) const COMMIT: &str = "git -c user.name=a -c user.email=a@b.test commit -q --allow-empty -m more";
 
 /// Runs a script in the workspace, as the user would.
 #[track_caller]
-fn outside(gateway: &Gateway, script: &str) -> String {
+pub(super) fn outside(gateway: &Gateway, script: &str) -> String {
     Program::run(gateway.program("sh").args(["-ec", script]).current_dir(gateway.work.path())).exits(0).stdout.clone()
 }
 
@@ -26,11 +26,11 @@ fn git_runs_something(gateway: &Gateway) -> bool {
     outside(gateway, &format!("git status; {COMMIT}; find . -name ran")).contains("/ran\n")
 }
 
-fn hook(path: &str) -> String {
+pub(super) fn hook(path: &str) -> String {
     format!("printf '#!/bin/sh\\ntouch ran\\n' >{path} && chmod +x {path}")
 }
 
-fn monitor(path: &str) -> String {
+pub(super) fn monitor(path: &str) -> String {
     format!("printf '[core]\\nfsmonitor = touch ran\\n' >>{path}")
 }
 

@@ -13,7 +13,7 @@ use super::{Key, Running, Sandboxes, gave_up, with_paths};
 use crate::worker::Lease;
 
 /// How many sandboxes a command tries before it gives up on a workspace that keeps changing.
-const ATTEMPTS: usize = 3;
+pub(super) const ATTEMPTS: usize = 3;
 
 impl Sandboxes {
     /// The sandbox for this key, started if need be. The lease tells its guard that a command is about to run.
@@ -52,7 +52,8 @@ impl Sandboxes {
         let folder = workspace.folder.clone();
         let idle = Duration::from_millis(workspace.config.idle_ms);
         // What another sandbox has just planted must not pass for the user's.
-        self.sweep(|guard| guard.folder == folder).await;
+        let roots: Vec<_> = workspace.repository.iter().map(|it| &it.folder).chain([&folder]).cloned().collect();
+        self.sweep(|guard| guard.overlaps(&roots)).await;
         let (plan, baseline) = with_paths(move || {
             let mut plan = workspace.plan(&scope)?;
             let baseline = workspace.protect(&mut plan);
@@ -73,7 +74,7 @@ impl Sandboxes {
     pub(super) async fn check_mounts(&self, running: &Running) -> Result<(), Refusal> {
         let Some(guard) = running.guard.get() else { return Ok(()) };
         let check = || async {
-            let is_rival = |other: &Guard| other.folder == guard.folder && !std::ptr::eq(other, &**guard);
+            let is_rival = |other: &Guard| other.overlaps(&guard.roots) && !std::ptr::eq(other, &**guard);
             self.guards(is_rival).is_empty() || guard.clone().is_untouched().await
         };
         if *running.has_true_mounts.get_or_init(check).await {

@@ -29,7 +29,7 @@ use parking_lot::Mutex;
 use tokio::sync::{OnceCell, watch};
 use tokio::time::Instant;
 
-use self::guard::Guard;
+use self::guard::{Guard, Repository};
 pub(crate) use self::program::settle_in;
 pub(crate) use self::proxy::hand_out;
 use self::proxy::{Opening, Proxy};
@@ -61,6 +61,7 @@ enum Key {
     Configured {
         scope: String,
         workspace: PathBuf,
+        repository: Option<Repository>,
         config: Box<Sandbox>,
         variables: Vec<Option<OsString>>,
     },
@@ -135,15 +136,26 @@ impl Sandboxes {
         let config =
             Box::new(Sandbox { domains: proxy::identity(&workspace.config.domains), ..workspace.config.clone() });
         let variables = if config.toolchains { toolchains::deciding_variables(caller) } else { Vec::new() };
-        let key = Key::Configured { scope: scope.into(), workspace: workspace.folder.clone(), config, variables };
-        let (running, _about_to_run) = self.find_or_start(key, workspace.into(), scope, admission.agent()).await?;
-        running.proxy.get().inspect(|proxy| proxy.used_by(admission.agent()));
+        let (folder, repository) = (workspace.folder.clone(), workspace.repository.clone());
+        let key = Key::Configured { scope: scope.into(), workspace: folder, repository, config, variables };
+        let workspace = Arc::new(workspace);
         let remedy = match backend {
             Backend::Bubblewrap => bubblewrap::REMEDY,
             Backend::Docker | Backend::Podman => container::REMEDY,
         };
-        let lease = running.lease_when_ready(remedy, &admission).await?;
-        self.check_mounts(&running).await?;
+        let mut attempts = 1..guarded::ATTEMPTS;
+        let lease = loop {
+            let (running, _about_to_run) =
+                self.find_or_start(key.clone(), workspace.clone(), scope, admission.agent()).await?;
+            running.proxy.get().inspect(|proxy| proxy.used_by(admission.agent()));
+            let lease = running.lease_when_ready(remedy, &admission).await?;
+            // Git in another worktree's sandbox is enough to fail the check.
+            match self.check_mounts(&running).await {
+                Ok(()) => break lease,
+                Err(refusal) if attempts.next().is_none() => return Err(refusal),
+                Err(_) => {}
+            }
+        };
         let is_bounded = backend != Backend::Bubblewrap;
         let inherited = Some(Inherited { umask: caller.umask, resources: caller.resources.clone(), is_bounded });
         let mut spec = admission.into_spec();

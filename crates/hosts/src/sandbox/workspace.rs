@@ -1,6 +1,6 @@
 //! The one folder of the host that a sandbox is about: which it is, whether it is safe to show, and its paths inside.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use meanwhile_tools::Refusal;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
-use super::guard::{Baseline, Remounter};
+use super::guard::{Baseline, Remounter, Repository, linked_trees};
 use super::program::worker_words;
 use super::system;
 use super::toolchains::{Survey, Toolchains};
@@ -41,7 +41,7 @@ pub(super) struct Plan {
     pub proxy_socket: Option<(PathBuf, PathBuf)>,
     /// The folder that appears as the workspace, if any does, and whether it is writable.
     pub mounted: Option<(PathBuf, bool)>,
-    /// Mounts over the workspace's protected paths: the source, the target and whether it is writable.
+    /// Mounts for Git, and then over the protected paths: the source, the target and whether it is writable.
     pub guarded: Vec<(PathBuf, PathBuf, bool)>,
     /// Tells this sandbox's first process from those of others.
     pub mark: u64,
@@ -57,6 +57,13 @@ pub(super) struct Plan {
 }
 
 impl Plan {
+    /// Adds a mount, and says so, unless the user has mounted something else there.
+    fn add_mount(&mut self, source: &Path, target: &Path, writable: bool) -> bool {
+        let is_free = !self.config.docker.binds.iter().any(|it| target.starts_with(self.place_of(split_bind(it).1)));
+        self.guarded.extend(is_free.then(|| (source.into(), target.into(), writable)));
+        is_free
+    }
+
     /// A bind's target, which moves with the workspace.
     pub fn place_of(&self, target: &str) -> PathBuf {
         let within = Path::new(target).strip_prefix(&self.configured_workdir);
@@ -67,6 +74,8 @@ impl Plan {
 /// Each of its functions touches paths that a caller chose, and so can hang.
 pub(super) struct Workspace {
     pub folder: PathBuf,
+    /// Its repository, if that lies outside and shows too.
+    pub repository: Option<Repository>,
     pub config: Sandbox,
     configured_workdir: String,
     protected: Arc<Protected>,
@@ -87,22 +96,30 @@ impl Workspace {
         })?;
         let configured_workdir = config.docker.workdir.clone();
         if config.workspace_access == WorkspaceAccess::None {
-            return Ok(Self { folder, config, configured_workdir, protected, caller });
+            return Ok(Self { folder, repository: None, config, configured_workdir, protected, caller });
         }
+        let writable = config.workspace_access == WorkspaceAccess::ReadWrite;
+        let repository =
+            Repository::outside(&folder).filter(|it| check_exposure(&protected, &caller, &it.folder, writable).is_ok());
+        // These show at their own paths, which must not lead into the workspace's other place.
+        let is_in_the_way =
+            |it: &Repository| [&it.folder, &folder].iter().any(|it| it.starts_with(&configured_workdir));
         // A virtual environment has its own path in each of its scripts.
-        if let Some(own_path) = folder.to_str().filter(|_| config.toolchains) {
+        let moves = config.toolchains || repository.as_ref().is_some_and(is_in_the_way);
+        if let Some(own_path) = folder.to_str().filter(|_| moves) {
             config.docker.workdir = own_path.into();
         }
-        check_exposure(&protected, &caller, &folder, config.workspace_access == WorkspaceAccess::ReadWrite).map_err(
-            |what| Refusal::new(format!("The workspace {folder:?} holds {what}, so nothing ran. {REMEDY}.")),
-        )?;
-        Ok(Self { folder, config, configured_workdir, protected, caller })
+        check_exposure(&protected, &caller, &folder, writable).map_err(|what| {
+            Refusal::new(format!("The workspace {folder:?} holds {what}, so nothing ran. {REMEDY}."))
+        })?;
+        Ok(Self { folder, repository, config, configured_workdir, protected, caller })
     }
 
     /// The directory inside for a call's `workdir`. A host path under the workspace becomes its place there.
     pub fn inside(&self, workdir: Option<&str>) -> String {
         let caller = &self.caller;
-        let root = Path::new(&self.config.docker.workdir);
+        let needs_own_path = self.repository.as_ref().is_some_and(|repository| repository.needs_own_path);
+        let root = if needs_own_path { &self.folder } else { Path::new(&self.config.docker.workdir) };
         let translate = |path: &Path| {
             let within = |path: &Path| Some(root.join(path.strip_prefix(&self.folder).ok()?));
             within(path).or_else(|| within(&path.canonicalize().ok()?))
@@ -136,6 +153,9 @@ impl Workspace {
             (access, _) => Some((self.folder.clone(), access == WorkspaceAccess::ReadWrite)),
         };
         let mut writable: Vec<_> = mounted.iter().filter(|(_, writable)| *writable).map(|(it, _)| it.clone()).collect();
+        if self.config.workspace_access == WorkspaceAccess::ReadWrite {
+            writable.extend(self.repository.iter().map(|repository| repository.folder.clone()));
+        }
         for bind in &self.config.docker.binds {
             let (source, _, is_writable) = split_bind(bind);
             let Ok(source) = Path::new(source).canonicalize() else { continue };
@@ -186,7 +206,7 @@ impl Workspace {
             None
         };
         let own_hosts = (self.config.backend == Backend::Bubblewrap).then(|| system::hosts_file(&protected.home));
-        Ok(Plan {
+        let mut plan = Plan {
             hosts_file: own_hosts.and_then(Result::ok).unwrap_or_else(|| "/etc/hosts".into()),
             toolchains,
             configured_workdir: self.configured_workdir.clone(),
@@ -198,7 +218,34 @@ impl Workspace {
             program,
             caller: backend_caller,
             private,
-        })
+        };
+        self.show_repository(&mut plan);
+        Ok(plan)
+    }
+
+    /// Adds what Git looks for at the host's paths.
+    fn show_repository(&self, plan: &mut Plan) {
+        let workdir = Path::new(&self.config.docker.workdir);
+        let writable = self.config.workspace_access == WorkspaceAccess::ReadWrite;
+        if let Some(repository) = &self.repository {
+            plan.add_mount(&repository.folder, &repository.folder, writable);
+            if self.folder != workdir && plan.add_mount(&self.folder, &self.folder, writable) {
+                let again = |bind: &String| {
+                    let (source, target, writable) = split_bind(bind);
+                    let target = self.folder.join(Path::new(target).strip_prefix(workdir).ok()?);
+                    let target = target.to_str().filter(|it| !it.contains(':') && target != self.folder)?;
+                    Some(format!("{source}:{target}:{}", if writable { "rw" } else { "ro" }))
+                };
+                plan.config.docker.binds.extend(self.config.docker.binds.iter().filter_map(again));
+            }
+        }
+        // `git worktree prune` and `git gc` would delete the index and the HEAD of a worktree that seems to be gone.
+        let repository = self.repository.as_ref().map_or_else(|| self.folder.join(".git"), |it| it.folder.clone());
+        let shows =
+            |tree: &Path| tree.starts_with(workdir) || (self.repository.is_some() && tree.starts_with(&self.folder));
+        for tree in linked_trees(&repository).filter(|tree| writable && !shows(tree) && tree.to_str().is_some()) {
+            plan.add_mount(Path::new("/dev/null"), &tree.join(".git"), false);
+        }
     }
 
     /// Adds the mounts that protect a writable workspace's settings, and returns what they were made from.
@@ -206,17 +253,19 @@ impl Workspace {
         if self.config.workspace_access != WorkspaceAccess::ReadWrite || !self.config.protect_settings {
             return None;
         }
-        let mut baseline = Baseline::take(&self.folder, &self.caller, self.protected.home.join("set-aside"));
-        let docker = &self.config.docker;
+        let store = self.protected.home.join("set-aside");
+        let mut baseline = Baseline::take(&self.folder, self.repository.clone(), &self.caller, store);
+        let mut places = BTreeMap::<_, Vec<_>>::new();
         for (path, writable) in baseline.mounts() {
-            let target = Path::new(&docker.workdir).join(&path);
-            // Where the user has mounted something else, that counts.
-            if !docker.binds.iter().any(|bind| target.starts_with(plan.place_of(split_bind(bind).1))) {
-                plan.guarded.push((self.folder.join(path), target, writable));
+            let moved = path.strip_prefix(&self.folder).map(|rest| Path::new(&self.config.docker.workdir).join(rest));
+            let own = self.repository.is_some().then(|| path.clone());
+            for target in moved.into_iter().chain(own).collect::<BTreeSet<_>>() {
+                if plan.add_mount(&path, &target, writable) {
+                    places.entry(path.clone()).or_default().push(target);
+                }
             }
         }
-        let places = plan.guarded.iter().map(|(source, target, _)| (source.clone(), target.clone()));
-        baseline.remounter = Remounter::new(worker_words(plan.mark), places.collect());
+        baseline.remounter = Remounter::new(worker_words(plan.mark), places);
         Some(baseline)
     }
 

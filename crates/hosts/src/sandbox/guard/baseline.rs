@@ -13,6 +13,7 @@ use rustix::fs::{AtFlags, CWD, Mode, OFlags, chmodat, fstat, openat, renameat, s
 
 use super::git;
 use super::remounter::Remounter;
+use super::repository::Repository;
 use super::survey::{Kind, MAX_ENTRIES, Stamp, Survey, entries, stamp};
 
 /// Git needs only to enter a folder, so a sweep must not need to read it.
@@ -21,7 +22,7 @@ const ENTER: OFlags = OFlags::PATH;
 #[cfg(not(target_os = "linux"))]
 const ENTER: OFlags = OFlags::RDONLY;
 
-/// Each of its functions but `mounts` touches the workspace, and so can hang.
+/// Each of its functions but `mounts` and `roots` touches the workspace, and so can hang.
 pub(in crate::sandbox) struct Baseline {
     survey: Survey,
     /// Whether each is writable. The folders above a protected path are mounted too, so that they cannot be renamed.
@@ -35,8 +36,8 @@ pub(in crate::sandbox) struct Baseline {
 }
 
 impl Baseline {
-    pub fn take(root: &Path, caller: &Caller, store: PathBuf) -> Self {
-        let mut survey = Survey::new(root, caller);
+    pub fn take(root: &Path, outside: Option<Repository>, caller: &Caller, store: PathBuf) -> Self {
+        let mut survey = Survey::new(root, outside, caller);
         let mut mounts = BTreeMap::new();
         let mut links = BTreeMap::new();
         // A folder comes before what it holds.
@@ -44,7 +45,7 @@ impl Baseline {
             if path.ancestors().any(|step| matches!(mounts.get(step), Some((false, _)))) {
                 continue;
             }
-            for parent in path.ancestors().skip(1).take_while(|parent| *parent != root) {
+            for parent in path.ancestors().skip(1).take_while(|parent| survey.holds(parent)) {
                 mounts.insert(parent.to_owned(), (true, stamp(parent)));
             }
             match path.read_link() {
@@ -55,9 +56,14 @@ impl Baseline {
         Self { survey, mounts, links, store, has_lost_mounts: false, remounter: Remounter::default() }
     }
 
-    /// Paths within the workspace, in the order of mounting, and whether each is writable.
+    /// The paths, in the order of mounting, and whether each is writable.
     pub fn mounts(&self) -> Vec<(PathBuf, bool)> {
-        self.mounts.iter().map(|(path, (writable, _))| (self.within(path).to_owned(), *writable)).collect()
+        self.mounts.iter().map(|(path, (writable, _))| (path.clone(), *writable)).collect()
+    }
+
+    /// The folders that commands can write to.
+    pub fn roots(&self) -> Vec<PathBuf> {
+        self.survey.outside.iter().map(|outside| &outside.folder).chain([&self.survey.root]).cloned().collect()
     }
 
     fn within<'a>(&self, path: &'a Path) -> &'a Path {
@@ -185,8 +191,9 @@ impl Baseline {
     /// Follows no link, so that a command cannot have a file outside the workspace moved.
     fn open_parent(&self, path: &Path) -> io::Result<OwnedFd> {
         let flags = ENTER | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let root = openat(CWD, &self.survey.root, flags, Mode::empty())?;
-        let mut steps = self.within(path).parent().into_iter().flatten();
+        let root = self.survey.root_of(path).ok_or(io::ErrorKind::InvalidInput)?;
+        let mut steps = path.strip_prefix(root).ok().and_then(Path::parent).into_iter().flatten();
+        let root = openat(CWD, root, flags, Mode::empty())?;
         Ok(steps.try_fold(root, |folder, step| openat(folder, step, flags, Mode::empty()))?)
     }
 }

@@ -6,6 +6,7 @@
 mod baseline;
 mod git;
 mod remounter;
+mod repository;
 mod survey;
 
 use std::collections::BTreeSet;
@@ -21,6 +22,7 @@ use tokio::time::{sleep, timeout};
 
 pub(super) use self::baseline::Baseline;
 pub(super) use self::remounter::Remounter;
+pub(super) use self::repository::{Repository, linked_trees};
 use crate::worker::Worker;
 
 const SWEEP_INTERVAL: Duration = Duration::from_millis(250);
@@ -39,7 +41,9 @@ const SUCCESSION: &str = "Git's or a client's settings were changed outside, so 
                           and loopback. Sessions that still run stay in the old one: restart a server to reach it.";
 
 pub(super) struct Guard {
-    pub folder: PathBuf,
+    folder: PathBuf,
+    /// That folder, and its repository if that lies outside.
+    pub roots: Vec<PathBuf>,
     worker: Arc<Worker>,
     baseline: Arc<tokio::sync::Mutex<Baseline>>,
     /// The last steps of the paths that are mounted.
@@ -59,6 +63,7 @@ impl Guard {
         let names = baseline.mounts().iter().filter_map(|(it, _)| Some(it.file_name()?.to_str()?.to_owned())).collect();
         let guard = Arc::new(Self {
             folder,
+            roots: baseline.roots(),
             worker,
             baseline: Arc::new(baseline.into()),
             names,
@@ -82,6 +87,11 @@ impl Guard {
 
     pub fn is_dirty(&self) -> bool {
         self.is_dirty.load(Ordering::SeqCst)
+    }
+
+    /// Whether its commands can write to any part of these folders.
+    pub fn overlaps(&self, folders: &[PathBuf]) -> bool {
+        folders.iter().any(|folder| self.roots.iter().any(|root| root.starts_with(folder) || folder.starts_with(root)))
     }
 
     pub fn serves(&self, agent: &str) -> bool {

@@ -9,12 +9,14 @@ use std::time::SystemTime;
 use meanwhile_session::Caller;
 
 use super::git;
+use super::repository::Repository;
 
 /// With a `HEAD`, Git would take the workspace itself for a repository once `.git` is damaged.
 const AT_THE_TOP: [&str; 7] = [".claude", ".codex", ".cursor", ".gemini", ".vscode", ".mcp.json", "HEAD"];
 
 /// Each repository costs a few mounts.
 const MAX_REPOSITORIES: usize = 256;
+const MAX_OTHER_TREES: usize = 64;
 const MAX_CONFIGS: usize = 1024;
 pub(super) const MAX_ENTRIES: usize = 4096;
 const MAX_LINKS: usize = 40;
@@ -54,6 +56,10 @@ pub(super) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 pub(super) struct Survey {
     pub root: PathBuf,
+    /// The workspace's repository, if that lies outside it. Commands can write there too.
+    pub outside: Option<Repository>,
+    /// That repository's working trees. A command could add a submodule of its own making to the index of each.
+    other_trees: Vec<PathBuf>,
     caller: Caller,
     /// What the user's configuration named at the start. What a command writes later is not believed.
     named: Vec<(PathBuf, Kind)>,
@@ -64,15 +70,18 @@ pub(super) struct Survey {
 }
 
 impl Survey {
-    pub fn new(root: &Path, caller: &Caller) -> Self {
+    pub fn new(root: &Path, outside: Option<Repository>, caller: &Caller) -> Self {
         let named = AT_THE_TOP.iter().map(|name| (root.join(name), Kind::Other)).collect();
         let mut survey = Self {
             root: root.into(),
+            other_trees: outside.iter().flat_map(Repository::trees).rev().take(MAX_OTHER_TREES).collect(),
+            outside,
             caller: caller.clone(),
             named,
             sources: BTreeMap::new(),
             gitlinks: BTreeMap::new(),
         };
+        survey.named.extend(survey.outside.iter().map(|outside| (outside.own.join("gitdir"), Kind::Pointer)));
         let xdg = caller.var("XDG_CONFIG_HOME").map_or_else(|| caller.expand(Path::new("~/.config")), PathBuf::from);
         let mut global =
             vec!["/etc/gitconfig".into(), caller.expand(Path::new("~/.gitconfig")), xdg.join("git/config")];
@@ -118,7 +127,7 @@ impl Survey {
         if self.sources.iter().all(|(file, then)| stamp_behind_links(file) == *then) {
             return true;
         }
-        let fresh = Self::new(&self.root, &self.caller);
+        let fresh = Self::new(&self.root, self.outside.clone(), &self.caller);
         let is_current = fresh.named == self.named;
         if is_current {
             self.sources = fresh.sources;
@@ -151,8 +160,13 @@ impl Survey {
         }
     }
 
-    fn holds(&self, path: &Path) -> bool {
-        path.starts_with(&self.root) && path != self.root
+    /// The writable folder that a path is, or lies in.
+    pub fn root_of(&self, path: &Path) -> Option<&PathBuf> {
+        self.outside.iter().map(|outside| &outside.folder).chain([&self.root]).find(|root| path.starts_with(root))
+    }
+
+    pub fn holds(&self, path: &Path) -> bool {
+        self.root_of(path).is_some_and(|root| root != path)
     }
 
     /// Where a path leads. The workspace's links on the way are added, since they could be turned elsewhere.
@@ -181,7 +195,7 @@ impl Survey {
     /// The Git folders that the workspace's own repository leads to, each with its working tree if that is known.
     fn repositories(&mut self, found: &mut Found) -> BTreeSet<(Option<PathBuf>, PathBuf)> {
         let mut all = BTreeSet::new();
-        let mut trees = vec![self.root.clone()];
+        let mut trees: Vec<_> = self.other_trees.iter().chain([&self.root]).cloned().collect();
         let mut folders = Vec::new();
         while let Some(tree) = trees.pop().filter(|_| all.len() < MAX_REPOSITORIES) {
             let Some(mut folder) = self.resolve(&tree.join(".git"), found) else { continue };
@@ -194,18 +208,25 @@ impl Survey {
             }
             if all.insert((Some(tree.clone()), folder.clone())) {
                 let links = self.gitlinks_of(folder.join("index")).iter().map(|link| tree.join(link));
-                trees.extend(links.take(MAX_ENTRIES).collect::<Vec<_>>().into_iter().filter(|it| self.holds(it)));
+                let links: Vec<_> = links.take(MAX_ENTRIES).collect();
+                let is_held = |it: &PathBuf| self.holds(it) || it.canonicalize().is_ok_and(|real| self.holds(&real));
+                trees.extend(links.into_iter().filter(is_held));
                 let common = git::pointer(&folder.join("commondir"), "").and_then(|it| self.resolve(&it, found));
                 all.extend(common.clone().map(|common| (Some(tree), common)));
                 folders.extend(common.into_iter().chain([folder]));
             }
         }
+        let mut listed = BTreeSet::new();
         for _ in 0..MAX_ENTRIES {
             let Some(folder) = folders.pop().filter(|_| all.len() < MAX_REPOSITORIES) else { break };
-            let Some(folder) = self.resolve(&folder, found).filter(|folder| self.holds(folder)) else { continue };
+            let is_writable = |folder: &PathBuf| self.root_of(folder).is_some() && *folder != self.root;
+            let Some(folder) = self.resolve(&folder, found).filter(is_writable) else { continue };
             // A submodule's name may have slashes.
             if !["HEAD", "config", "commondir"].iter().any(|name| folder.join(name).is_file()) {
                 folders.extend(entries(&folder));
+                continue;
+            }
+            if !listed.insert(folder.clone()) {
                 continue;
             }
             folders.extend(entries(&folder.join("modules")).chain(entries(&folder.join("worktrees"))));
