@@ -36,11 +36,12 @@ fn a_command_sees_nothing_of_how_it_was_passed(place: Place) {
 fn the_signal_of_a_last_program_is_the_commands(place: Place) {
     let agent = place.agent();
     for state in [None, Some("s")] {
-        for head in ["", "cd . && ", "cat <<'E' >f\nit's\nE\nsleep 0; "] {
+        for head in ["", "cd . && ", "cd . && CI=1 B='x y' ", "cat <<'E' >f\nit's\nE\nsleep 0; "] {
             let command = format!("{head}sh -c 'kill -USR1 $$'");
             agent.exec(json!({"command": command, "state": state})).has(json!({"exitSignal": "SIGUSR1", "output": ""}));
         }
     }
+    agent.exec(json!({"command": "echo ${B-unset}", "state": "s"})).printed("unset\n");
 }
 
 fn codes_and_messages_are_those_of_bash_itself(place: Place) {
@@ -70,6 +71,11 @@ fn codes_and_messages_are_those_of_bash_itself(place: Place) {
         "cd absent; return",
         "true; kill -TERM $$",
         "A=1 sh -c 'kill -USR1 $$'",
+        "cd . && A=1 B='x  y' C=\"it's\" printenv A B C",
+        "A=1; A=2 expr \"$A\"",
+        "f() { echo $A; }; A=1 f",
+        "true; PATH=/absent ls",
+        "true; 1A=1 ls",
         "ulimit -f 0; echo ran",
         "ulimit -f 0; sh -c 'echo ran; echo more >f'",
     ] {

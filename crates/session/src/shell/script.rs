@@ -82,11 +82,12 @@ impl Script {
         if command.len() >= LONG_SCRIPT_BYTES || (is_bash && !reports && leaves_no_shell(command)) {
             return Self { text: reporting + command, variables: Vec::new(), reports };
         }
-        let (head, tail) = command.split_at(last_program(command).unwrap_or(command.len()));
+        let (start, assignments) = last_program(command).unwrap_or((command.len(), Vec::new()));
+        let (head, tail) = command.split_at(start);
         let check = if is_bash && !is_surely_valid(command) { CHECK_SYNTAX } else { "" };
         let mut preparation = format!("{TAKE_VARIABLES}{check}{reporting}");
         let text = if !tail.is_empty() {
-            preparation += &prepare_last_program(head, reports);
+            preparation += &prepare_last_program(head, &assignments, reports);
             // The program stays on its own line, whose number is in the shell's messages.
             format!(r#"{EVALUATE}; eval "$_MW2"; {}"$@""#, "\n".repeat(head.matches('\n').count()))
         } else if reports {
@@ -113,13 +114,16 @@ fn prepare_report(command: &str, is_zsh: bool) -> String {
 }
 
 /// The command only expands its last program's words, into `$@`. `_MW2` then ends the shell if it never got that far.
-fn prepare_last_program(head: &str, reports: bool) -> String {
+fn prepare_last_program(head: &str, assignments: &[&str], reports: bool) -> String {
     let before_end = if reports { format!("{REPORT}; ") } else { String::new() };
     let mut finish = format!(
         r#"{{ _mw_code=$?; set +x; }} 2>/dev/null; [ "${{1-}}" = _mw_last ] || {{ {before_end}exit "$_mw_code"; }}; shift"#
     );
     // Under `set -a` the program would inherit our variables.
-    finish += "; unset _mw_code";
+    finish += &format!(" {}; unset _mw_code", assignments.len() + 1);
+    // They are only for the program, so they come after the report.
+    let assignments = assignments.join(" ").replace('\'', r"'\''");
+    let export = if assignments.is_empty() { String::new() } else { format!("; export {assignments}") };
     if reports {
         // A program cannot change the state, so the report need not wait for it. A function can, and a trap needs its shell.
         let is_program = if may_define(head) {
@@ -128,9 +132,12 @@ fn prepare_last_program(head: &str, reports: bool) -> String {
             r#"[ -z "${BASH_VERSION-}" ] || ! declare -F -- "$1" >/dev/null"#
         };
         // Once BusyBox has had a trap, it no longer becomes the program by itself.
-        let leave = format!(r#"{REPORT}; trap - EXIT; unset _mw_done; [ -n "${{BASH_VERSION-}}" ] || exec "$@""#);
-        let stay = format!(r#""$@"; _mw_code=$?; {REPORT}; exit "$_mw_code""#);
+        let leave =
+            format!(r#"{REPORT}; trap - EXIT; unset _mw_done{export}; [ -n "${{BASH_VERSION-}}" ] || exec "$@""#);
+        let stay = format!(r#"{assignments} "$@"; _mw_code=$?; {REPORT}; exit "$_mw_code""#);
         finish += &format!("; if {is_program}; then {leave}; else {stay}; fi");
+    } else {
+        finish += &export;
     }
     format!(r#"_MW1="${{_mw_head}}set -- _mw_last $_mw_tail"; _MW2='{finish}'"#)
 }

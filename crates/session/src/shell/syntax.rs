@@ -48,8 +48,8 @@ pub(super) fn leaves_no_shell(text: &str) -> bool {
     !text.contains("$(") && !text.contains('`') && matches!(split(text).as_deref(), Some([only]) if is_simple(only))
 }
 
-/// Where the last command starts, if that is a program which the shell would become.
-pub(super) fn last_program(text: &str) -> Option<usize> {
+/// Where the last command starts, and the assignments that it begins with, if the shell would become its program.
+pub(super) fn last_program(text: &str) -> Option<(usize, Vec<&str>)> {
     let commands = split(text)?;
     let last = commands.last()?;
     // These could tell that the program is started in two steps.
@@ -59,8 +59,14 @@ pub(super) fn last_program(text: &str) -> Option<usize> {
             || command.words.contains(&"set") && command.words.iter().any(traces)
     };
     let closes = last.words.iter().any(|word| ["]]", "}"].contains(word));
-    let is_plain = !last.is_attached && !closes && is_program(last.words.first()?);
-    (is_plain && !commands.iter().any(would_notice)).then_some(last.start)
+    let name = last.name()?;
+    let assignments: Vec<_> = last.words.iter().copied().take_while(|word| *word != name).collect();
+    // Each is then one word wherever it stands, and nothing runs to expand it.
+    let are_literal = !assignments.iter().any(|word| {
+        word.starts_with(|it: char| it == '=' || it.is_ascii_digit()) || word.contains(|it| "$`~*?[({\n".contains(it))
+    });
+    let is_plain = !last.is_attached && !closes && is_program(name) && are_literal;
+    (is_plain && !commands.iter().any(would_notice)).then_some((last.start, assignments))
 }
 
 /// Whether the text is only plain commands joined by `&&`, `||` or `;`, in which no shell could find a fault.
@@ -226,6 +232,8 @@ mod tests {
             ("a; b; >f", None),
             ("a; cd b", None),
             ("a; A=1", None),
+            ("a; A=1 B='x y' b", Some("A=1 B='x y' b")),
+            ("a; A=$(c) b", None),
             ("a; $b", None),
             ("[[ a && b ]]", None),
             ("if a; then b; fi", None),
@@ -236,7 +244,7 @@ mod tests {
             ("set -ex; b", None),
             ("trap a EXIT; b", None),
         ] {
-            assert_eq!(last_program(text).map(|start| &text[start..]), last, "{text}");
+            assert_eq!(last_program(text).map(|(start, _)| &text[start..]), last, "{text}");
         }
     }
 
@@ -265,7 +273,7 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..50_000 {
             let text: String = (0..rng.usize(..10)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
-            assert!(last_program(&text).is_none_or(|start| text.is_char_boundary(start)), "{text}");
+            assert!(last_program(&text).is_none_or(|(start, _)| text.is_char_boundary(start)), "{text}");
         }
         assert_eq!(last_program(&"(".repeat(100_000)), None);
     }
