@@ -115,3 +115,17 @@ fn cuts_a_restart_a_deletion_and_a_killed_gateway_lose_and_repeat_nothing_alone(
     sleeper.assert_count(0);
     assert_eq!(site.owners(), [""; 0]);
 }
+
+#[test]
+#[ignore = "needs scripts/cluster"]
+fn a_gateway_from_a_copy_of_the_state_spares_the_pods_of_the_first() {
+    let site = Site::with_pool(&[]);
+    let agent = site.mcp("a");
+    run(&agent, "echo kept >/tmp/file").ok();
+    let copy = crate::support::Home::new();
+    copy.configure("{}");
+    let state = rusqlite::Connection::open(site.path.join("state.db")).unwrap();
+    state.execute("VACUUM INTO ?", [copy.path.join("state.db").to_str()]).unwrap();
+    assert_has(&copy.json(&["node", "stop", "ci"]), json!({"cleanup": "confirmed"}));
+    run(&agent, "cat /tmp/file").printed("kept\n");
+}

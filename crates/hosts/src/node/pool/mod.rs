@@ -12,12 +12,15 @@ mod template;
 mod watch;
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use futures_util::future::join_all;
 use meanwhile_policy::AgentId;
+use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -47,6 +50,8 @@ pub struct Pool {
     pods: tokio::sync::watch::Sender<BTreeMap<String, Arc<Pod>>>,
     /// A pod holds a permit from before it is created until it has ended.
     room: Semaphore,
+    /// Begins the name of each pod that any gateway with this home makes.
+    family: String,
     /// Begins the name of each pod that this run of the gateway makes.
     prefix: String,
     made: AtomicU64,
@@ -73,7 +78,8 @@ impl Drop for Claim {
 impl Pool {
     pub(super) fn of(pairing: &Pairing, roster: &Arc<Roster>, home: &Home) -> Option<Arc<Self>> {
         let Route::Kubernetes(cluster) = &pairing.node.route else { return None };
-        let prefix = format!("meanwhile-{:010x}-", fastrand::u64(..1 << 40));
+        let family = family(home.path());
+        let prefix = format!("{family}{:010x}-", fastrand::u64(..1 << 40));
         let proxy = Proxy::new(Kubectl::new(pairing, cluster), home.clone(), pod_path(cluster, &prefix));
         Some(Arc::new(Self {
             roster: roster.clone(),
@@ -83,6 +89,7 @@ impl Pool {
             proxy: Proxy::can_reach(cluster).then(|| Arc::new(proxy)),
             pods: tokio::sync::watch::Sender::default(),
             room: Semaphore::new(pairing.node.capacity.unwrap_or(1).min(Semaphore::MAX_PERMITS)),
+            family,
             prefix,
             made: AtomicU64::new(0),
             was_listed: AtomicBool::new(false),
@@ -163,7 +170,9 @@ impl Pool {
 
     /// Deletes a pod of this pool, if an earlier gateway made it.
     fn remove_if_left(self: &Arc<Self>, name: &str, status: Status) {
-        if !name.starts_with(&self.prefix) && !self.pods.borrow().contains_key(name) {
+        // A gateway that began from a copy of our state has the same pool, and may still be using its pods.
+        let is_left = name.starts_with(&self.family) || status.has_ended;
+        if is_left && !name.starts_with(&self.prefix) && !self.pods.borrow().contains_key(name) {
             let pod = self.new_pod(name.into(), None);
             pod.status.send_replace(status);
             self.admit(&pod);
@@ -213,6 +222,15 @@ impl Pool {
             pod.given_up.cancel();
         }
     }
+}
+
+/// Tells a home from its copies, even those at the same path on another machine.
+fn family(home: &Path) -> String {
+    let folder =
+        home.metadata().ok().map(|it| (it.ino(), it.created().ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok())));
+    let (inode, birth) = folder.unwrap_or_default();
+    let digest = Sha256::digest(format!("{inode} {}", birth.unwrap_or_default().as_nanos()));
+    format!("meanwhile-{}", digest.iter().take(3).map(|byte| format!("{byte:02x}")).collect::<String>())
 }
 
 fn pod_path(cluster: &Cluster, name: &str) -> String {
