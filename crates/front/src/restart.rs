@@ -105,11 +105,11 @@ async fn check_new_address(gateway: &Gateway, listen: Option<SocketAddr>) -> Res
     }
 }
 
-/// Becomes the new gateway, or says why it could not.
-pub(crate) fn start_again(gateway: &Gateway, claim: File) -> Refusal {
+/// Becomes the new gateway, or says why it could not. Its notes are a line of events, and then these lines.
+pub(crate) fn start_again(gateway: &Gateway, claim: File, results: &[u8]) -> Refusal {
     tracing::info!("restarting");
     let limit = gateway.own().resources.descriptor_limit().unwrap_or_else(meanwhile_proc::descriptor_limit);
-    let handoff = Handoff { file: claim, notes: gateway.pack_events() };
+    let handoff = Handoff { file: claim, notes: [&gateway.pack_events(), results].concat() };
     let Err(error) = own_command().and_then(|mut command| handoff.leave_to(&mut command, limit));
     tracing::error!("cannot restart: {error}");
     Refusal::new(format!("The gateway stopped, and could not start again: {error}. Run `meanwhile serve`."))

@@ -124,6 +124,21 @@ fn a_keyed_call_runs_once_and_outlives_its_connection() {
 }
 
 #[test]
+fn a_key_outlasts_restarts() {
+    let service = Service::start();
+    let http = service.local().with("Idempotency-Key", "k");
+    let command = "echo ran >>runs; cat runs";
+    http.run(command).reply().printed("ran\n");
+    for _ in 0..2 {
+        service.cli(&["restart"]).exits(0);
+        let again = http.run(command);
+        assert_eq!(again.header("idempotent-replayed"), Some("true"));
+        again.reply().printed("ran\n");
+    }
+    http.run("true").refused(422, &["Idempotency-Key"]);
+}
+
+#[test]
 fn a_key_is_one_identitys_alone() {
     let service = Service::start();
     let id = service.agent("a").background("cat");

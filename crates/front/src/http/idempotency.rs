@@ -6,10 +6,12 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::http::StatusCode;
 use meanwhile_gateway::Access;
 use meanwhile_policy::AgentId;
 use meanwhile_tools::RefusalKind;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -53,6 +55,17 @@ struct KeyedCall {
     _task: AbortOnDropHandle<()>,
 }
 
+/// A result, as it passes to the gateway that follows a restart.
+#[derive(Serialize, Deserialize)]
+struct Packed {
+    agent: String,
+    oversees: bool,
+    key: String,
+    fingerprint: Fingerprint,
+    status: u16,
+    body: String,
+}
+
 impl Key {
     pub fn new(access: &Access, text: &str) -> Result<Self, Failure> {
         if text.len() > MAX_KEY_BYTES {
@@ -87,6 +100,36 @@ impl KeyedCalls {
         let outcome = outcome.wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone());
         let lost = || Failure::new(RefusalKind::Other, "The call was lost. Check what it did.");
         Ok((outcome.ok_or_else(lost)?, replayed))
+    }
+
+    /// The results, a line each. A call that the gateway could not take is left out, since its retry has to run.
+    pub fn pack(&self) -> Vec<u8> {
+        let line = |(agent, oversees): &Owner, call: &KeyedCall| {
+            let result = call.outcome.borrow().clone().filter(|it| it.status != StatusCode::SERVICE_UNAVAILABLE)?;
+            let packed = Packed {
+                agent: agent.to_string(),
+                oversees: *oversees,
+                key: call.key.clone(),
+                fingerprint: call.fingerprint,
+                status: result.status.as_u16(),
+                body: String::from_utf8(result.body.into()).ok()?,
+            };
+            Some(format!("\n{}", serde_json::to_string(&packed).ok()?))
+        };
+        let all = self.calls.lock();
+        let lines = all.iter().flat_map(|(owner, calls)| calls.iter().filter_map(move |call| line(owner, call)));
+        lines.collect::<String>().into_bytes()
+    }
+
+    pub fn unpack(&self, lines: &[u8]) {
+        for packed in serde_json::Deserializer::from_slice(lines).into_iter::<Packed>().map_while(Result::ok) {
+            let key = Key { owner: (packed.agent.as_str().into(), packed.oversees), text: packed.key };
+            let result = CallResult {
+                status: StatusCode::from_u16(packed.status).unwrap_or_default(),
+                body: packed.body.into(),
+            };
+            let _ = self.join_or_start(key, packed.fingerprint, std::future::ready(result));
+        }
     }
 
     fn join_or_start(
@@ -155,8 +198,6 @@ impl KeyedCalls {
 
 #[cfg(test)]
 mod tests {
-    use axum::http::StatusCode;
-
     use super::*;
 
     fn key(text: &str) -> Key {

@@ -102,6 +102,15 @@ impl Api {
         })
     }
 
+    /// The results of calls with a key, for the gateway that follows this one. Each begins a new line.
+    pub fn pack_results(&self) -> Vec<u8> {
+        self.keyed_calls.pack()
+    }
+
+    pub fn unpack_results(&self, lines: &[u8]) {
+        self.keyed_calls.unpack(lines);
+    }
+
     /// Serves one connection to the socket.
     pub async fn serve_socket(self: &Arc<Self>, stream: UnixStream, peer: Peer) {
         connection::serve(self.clone(), Via::Socket(peer), stream).await;

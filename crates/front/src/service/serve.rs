@@ -61,7 +61,7 @@ pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
         }
         return Ok(());
     }
-    let (claim, earlier_events) = match Handoff::take().map_err(&unusable)? {
+    let (claim, notes) = match Handoff::take().map_err(&unusable)? {
         Some(Handoff { file, notes }) => (Some(file), Some(notes)),
         None if on_demand => (home.claim().map_err(&unusable)?, None),
         None => (Some(take_over(&home, &place).await?), None),
@@ -73,10 +73,13 @@ pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
     // A client that starts a gateway takes anything on its stderr for the reason that it failed.
     log::start(&home.log(), !on_demand).map_err(&unusable)?;
     let mut told_to_stop = Box::pin(stop_signal().map_err(&unusable)?);
-    let gateway = Gateway::open(home, config, own, earlier_events.as_deref()).await?;
+    let mut notes = notes.iter().flat_map(|notes| notes.splitn(2, |byte| *byte == b'\n'));
+    let (earlier_events, earlier_results) = (notes.next(), notes.next());
+    let gateway = Gateway::open(home, config, own, earlier_events).await?;
 
     let clients = Arc::<Clients>::default();
     let api = Api::new(gateway.clone(), clients.clone());
+    api.unpack_results(earlier_results.unwrap_or_default());
     // A client over TCP could not start another gateway.
     let idle_exit = options.idle_exit.filter(|_| tcp.is_none());
     if let Some(address) = tcp {
@@ -120,7 +123,9 @@ pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
     let stopped = stop(&gateway, &clients, claim).await;
     match kept_claim {
         // A supervisor's SIGTERM in the meantime still means stop.
-        Some(claim) if told_to_stop.now_or_never().is_none() => Err(start_again(&gateway, claim)),
+        Some(claim) if told_to_stop.now_or_never().is_none() => {
+            Err(start_again(&gateway, claim, &server.api.pack_results()))
+        }
         _ => stopped.and(outcome),
     }
 }
