@@ -40,6 +40,12 @@ pub async fn run(connector: &Connector, tool: &str, mut arguments: Value, json: 
             _ => print::lines(&reply.body),
         }
         print::note(&reply.remarks());
+        let dropped = details.view.as_ref().map_or(details.dropped_chars, |rest| rest.dropped_chars);
+        if let Some(chars @ 1..) = dropped.filter(|_| tool == "exec" && !print::is_terminal()) {
+            print::note(&format!(
+                "The output is not whole: {chars} characters were dropped. To keep all of it, redirect inside the command."
+            ));
+        }
     }
     match reply.refusal() {
         Some(refusal) => Err(refusal),

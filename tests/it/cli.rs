@@ -23,6 +23,15 @@ fn exec_prints_only_the_commands_output() {
 }
 
 #[test]
+fn exec_says_when_its_output_is_not_whole() {
+    let gateway = Gateway::start();
+    gateway.configure(json!({"tools": {"exec": {"maxOutputChars": 1000}}}));
+    let ended = gateway.cli(&["exec", "seq 100000; sleep 0.1; seq 100000"]).exits(0);
+    let gaps = ended.stdout.lines().filter_map(|line| line.split_once('[')?.1.split(' ').next()?.parse::<u64>().ok());
+    assert_mentions(&ended.stderr, &[&format!("not whole: {} characters", gaps.sum::<u64>())]);
+}
+
+#[test]
 fn exec_exits_as_the_command_did() {
     let (gateway, sleeper) = (Gateway::start(), Sleeper::new());
     gateway.cli(&["exec", "no-such-program"]).exits(127);

@@ -93,6 +93,9 @@ pub struct View {
     pub modes: Vec<u16>,
     pub spans: Vec<Vec<Span>>,
     pub text: String,
+    /// The size of the gap that `text` marks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dropped_chars: Option<u64>,
     /// Where `text` ends.
     pub bookmark: Bookmark,
     /// Whether more text is there already, for the next frame.

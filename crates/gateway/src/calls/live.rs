@@ -23,11 +23,13 @@ pub(super) struct Live<'a> {
     output: Option<&'a LiveOutput>,
     /// How far the output has been passed on, once any has.
     passed: Option<Bookmark>,
+    /// The gaps in what has been passed on.
+    dropped_chars: u64,
 }
 
 impl<'a> Live<'a> {
     pub fn new(hosts: &'a Hosts, id: &'a SessionId, output: Option<&'a LiveOutput>) -> Self {
-        Self { hosts, id, output, passed: None }
+        Self { hosts, id, output, passed: None, dropped_chars: 0 }
     }
 
     /// Passes output on until the call ends.
@@ -45,7 +47,7 @@ impl<'a> Live<'a> {
         if self.output.is_some() { wanted.min(ANSWER_CHARS) } else { wanted }
     }
 
-    /// Passes on all but the last piece, and gives that in place of the answer's own output. If nothing had been passed
+    /// Passes on all but the last piece, and gives that in place of the answer's own output, with the size of all gaps. If nothing had been passed
     /// on, and the answer has everything, there is no need.
     pub async fn rest(&mut self, answer: &mut Answer) -> Option<Box<View>> {
         let output = self.output?;
@@ -59,8 +61,10 @@ impl<'a> Live<'a> {
         // A command that floods would never be caught up with.
         let mut left = answer.snapshot.retained_chars;
         loop {
-            let view = self.look(None, true).await.unwrap_or_default();
+            let mut view = self.look(None, true).await.unwrap_or_default();
+            self.dropped_chars = self.dropped_chars.saturating_add(view.dropped_chars.unwrap_or(0));
             if !view.has_more || left == 0 {
+                view.dropped_chars = Some(self.dropped_chars).filter(|chars| *chars > 0);
                 return Some(view);
             }
             left = left.saturating_sub(view.text.chars().count());
@@ -83,6 +87,7 @@ impl<'a> Live<'a> {
             if !view.text.is_empty() {
                 output.pieces.send(Piece::Output(view.text)).await.ok()?;
                 self.passed = Some(view.bookmark);
+                self.dropped_chars = self.dropped_chars.saturating_add(view.dropped_chars.unwrap_or(0));
             }
         }
     }

@@ -171,8 +171,9 @@ impl State {
             Form::Window(focus) => View { window: Some(self.transcript.window(focus)), ..view },
             Form::Text { mut bookmark, unfinished } => {
                 let has_more = self.transcript.is_far_ahead_of(&bookmark);
+                let dropped_chars = Some(self.transcript.gap_ahead_of(&bookmark)).filter(|chars| *chars > 0);
                 let text = self.transcript.follow(&mut bookmark, unfinished || self.life.is_finished());
-                View { text, bookmark, has_more, ..view }
+                View { text, bookmark, has_more, dropped_chars, ..view }
             }
         }
     }

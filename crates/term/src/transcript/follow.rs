@@ -23,6 +23,12 @@ impl Transcript {
         if dropped.contains(&end) { dropped.end } else { end }
     }
 
+    /// The size of the gap in the next [`follow`](Self::follow).
+    pub fn gap_ahead_of(&self, bookmark: &Bookmark) -> u64 {
+        let dropped = self.dropped();
+        dropped.end.min(self.step_end(bookmark)).saturating_sub(dropped.start.max(self.first_change(bookmark)))
+    }
+
     /// The text that is new to the reader, with any gap marked. With `unfinished` that includes the unfinished line,
     /// and lines that have been rewritten are redrawn as on a terminal. Without it, they are given again.
     pub fn follow(&self, bookmark: &mut Bookmark, unfinished: bool) -> String {
