@@ -54,6 +54,14 @@ impl Lexer {
         invalid + self.decode(whole, sink)
     }
 
+    /// How many of the next bytes it needs, at most, to have no character or escape open. None outlasts a newline.
+    pub fn settled_after(&self, bytes: &[u8]) -> Option<usize> {
+        if self.partial_char.is_empty() && self.open_escape.is_empty() {
+            return Some(0);
+        }
+        memchr::memchr(b'\n', bytes).map(|newline| newline + 1)
+    }
+
     /// Gives up on an unfinished character or escape.
     pub fn finish(&mut self, sink: &mut impl Sink) {
         let partial = mem::take(&mut self.partial_char);

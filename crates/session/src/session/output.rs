@@ -143,9 +143,14 @@ impl State {
             let start = ALIGNMENT - buffer.as_ptr().addr() % ALIGNMENT;
             let buffer = &mut buffer[start..start + READ_BYTES];
             while self.unfed.is_none() && !turn.is_over() {
+                let began = Instant::now();
                 let read = output.try_read(buffer);
                 let Read::Data(length) = read else { return read };
                 self.feed(stream, buffer.get(..length).unwrap_or_default(), &mut turn);
+                // With no time for another full read, the rest of it would have to be copied aside.
+                if length == READ_BYTES && Instant::now() + began.elapsed() > ends_at {
+                    break;
+                }
             }
             Read::Data(turn.fed_bytes)
         });

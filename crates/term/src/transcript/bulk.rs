@@ -53,15 +53,25 @@ fn strip<'a>(bytes: &[u8], plain: usize, stripped: &'a mut Vec<u8>) -> (usize, &
     let mut read = plain;
     let mut written = plain;
     let mut overhang = 0;
-    while let Some(source) = bytes[read..].first_chunk()
-        && let Some(target) = stripped[written..].first_chunk_mut()
-        && let Some((length, next_overhang)) = step(source, overhang, target)
-    {
+    let mut padded: Source;
+    while read < bytes.len() {
+        let rest = &bytes[read..];
+        let source = if let Some(source) = rest.first_chunk() {
+            source
+        } else {
+            // Blanks complete no escape or character.
+            padded = [b' '; _];
+            padded[..rest.len()].copy_from_slice(rest);
+            &padded
+        };
+        let target = stripped[written..].first_chunk_mut();
+        let Some((length, next_overhang)) = target.and_then(|target| step(source, overhang, target)) else { break };
         read += STRIDE;
         written += length;
         overhang = next_overhang;
     }
-    (read + overhang, &stripped[..written])
+    let padding = read.saturating_sub(bytes.len());
+    (read + overhang - padding, &stripped[..written - padding])
 }
 
 /// Copies the text of one stride from `start` on. Returns its length, and how far an escape reaches into the next.

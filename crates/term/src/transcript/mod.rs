@@ -148,12 +148,11 @@ impl Transcript {
         let mut cleaner = Cleaner::new(self, stream);
         let mut invalid = 0;
         for mut block in bytes.chunks(BLOCK_BYTES) {
-            // No character or escape stays open after a newline.
             if block.len() >= bulk::MIN_BYTES
-                && let Some(newline) = memchr::memchr(b'\n', block)
+                && let Some(settled) = lexer.settled_after(block)
             {
-                invalid += lexer.feed(&block[..=newline], &mut cleaner);
-                block = bulk::feed(&block[newline + 1..], &mut cleaner);
+                invalid += lexer.feed(&block[..settled], &mut cleaner);
+                block = bulk::feed(&block[settled..], &mut cleaner);
             }
             invalid += lexer.feed(block, &mut cleaner);
             cleaner.flush();
