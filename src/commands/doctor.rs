@@ -13,13 +13,7 @@ use super::{Outcome, setup};
 use crate::print::{self, Colour};
 
 pub async fn run(connector: &Connector, config: Option<PathBuf>, json: bool) -> Outcome {
-    // A broken configuration or state.db shows as a gateway that cannot start.
-    let reply = match connector.started().await {
-        Ok(socket) => socket.ask(&Op::Doctor).await,
-        Err(refusal) => refusal.into(),
-    };
-    let mut checks: Vec<Check> = serde_json::from_value(reported(&reply)["checks"].clone())
-        .unwrap_or_else(|_| vec![Check::new("gateway", Verdict::Fault, reply.text())]);
+    let mut checks = gateways_checks(connector, "gateway").await;
     match setup::place(connector, config) {
         Ok(place) => {
             for client in Client::ALL {
@@ -43,4 +37,14 @@ pub async fn run(connector: &Connector, config: Option<PathBuf>, json: bool) -> 
         print::coloured_lines(&table(&rows), checks.iter().map(|check| looks(check).1));
     }
     Ok(if healthy { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// The checks that the gateway makes. If it cannot start, as with a broken `state.db`, that is a fault of this name.
+pub(super) async fn gateways_checks(connector: &Connector, name: &str) -> Vec<Check> {
+    let reply = match connector.started().await {
+        Ok(socket) => socket.ask(&Op::Doctor).await,
+        Err(refusal) => refusal.into(),
+    };
+    serde_json::from_value(reported(&reply)["checks"].clone())
+        .unwrap_or_else(|_| vec![Check::new(name, Verdict::Fault, reply.text())])
 }

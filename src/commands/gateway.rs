@@ -37,8 +37,9 @@ pub async fn events(connector: &Connector, follow: bool, json: bool) -> Outcome 
     Ok(ExitCode::SUCCESS)
 }
 
-pub async fn tasks(connector: &Connector, limit: usize, json: bool) -> Outcome {
-    show(&connector.started().await?.ask(&Op::Tasks { limit }).await, json)
+/// Asks a gateway, which is started if need be, and prints its report.
+pub async fn ask(connector: &Connector, op: Op, json: bool) -> Outcome {
+    show(&connector.started().await?.ask(&op).await, json)
 }
 
 /// Prints a report, or passes its error on.

@@ -11,7 +11,7 @@ mod gateway;
 mod hook;
 mod man;
 pub mod node;
-mod permissions;
+mod rules;
 mod service;
 mod setup;
 mod token;
@@ -23,11 +23,13 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use meanwhile_front::ServeOptions;
-use meanwhile_front::socket::Connector;
+use meanwhile_front::socket::{Connector, Op};
 use meanwhile_gateway::Consent;
 use meanwhile_hosts::Home;
+use meanwhile_policy::AgentId;
 use meanwhile_tools::{Refusal, Voice};
 
+use self::gateway::ask;
 use crate::cli::{Command, Globals, HookKind, Invocation, Own};
 
 /// An exit code, or the error that `main` prints.
@@ -39,6 +41,7 @@ pub async fn run(Invocation { globals, command }: Invocation) -> Outcome {
     // Programs read JSON, and pass its advice on to a model.
     let voice = if json { Voice::Model } else { Voice::Person };
     let in_voice = |agent| connector(agent).map(|connector: Connector| connector.on_command_line(voice));
+    let answer = |id, consent| Op::Answer { id, consent, was_elicited: false };
     let own = match command {
         Command::Tool { name, arguments } => return tool::run(&in_voice(agent)?, name, arguments, json).await,
         Command::Follow(id) => return follow::run(&in_voice(agent)?, &id).await,
@@ -57,15 +60,15 @@ pub async fn run(Invocation { globals, command }: Invocation) -> Outcome {
         }
         Own::Call { call } => call::run(connector(agent)?, call).await,
         Own::Events { follow } => gateway::events(&connector(agent)?, follow, json).await,
-        Own::Tasks { limit } => gateway::tasks(&connector(agent)?, limit, json).await,
-        Own::Approvals => permissions::approvals(&in_voice(agent)?, json).await,
+        Own::Tasks { limit } => ask(&connector(agent)?, Op::Tasks { limit }, json).await,
+        Own::Approvals => ask(&in_voice(agent)?, Op::Approvals, json).await,
         Own::Approve { id, always } => {
             let consent = if always { Consent::Always } else { Consent::Once };
-            permissions::answer(&in_voice(agent)?, id, consent, json).await
+            ask(&in_voice(agent)?, answer(id, consent), json).await
         }
-        Own::Deny { id } => permissions::answer(&in_voice(agent)?, id, Consent::Deny, json).await,
-        Own::Rules { action } => permissions::rules(&in_voice(agent)?, action, json).await,
-        Own::Audit { limit } => permissions::audit(&in_voice(agent)?, limit, json).await,
+        Own::Deny { id } => ask(&in_voice(agent)?, answer(id, Consent::Deny), json).await,
+        Own::Rules { action } => rules::run(&in_voice(agent)?, action, json).await,
+        Own::Audit { limit } => ask(&in_voice(agent)?, Op::Audit { limit }, json).await,
         Own::Attach { session_id } => attach::run(&in_voice(agent)?, &session_id).await,
         Own::Setup(options) => {
             let connector = connector(None)?;
@@ -101,5 +104,5 @@ pub async fn run(Invocation { globals, command }: Invocation) -> Outcome {
 /// The agent of an MCP server in this directory, or else in the current one.
 fn agent_of(directory: Option<PathBuf>) -> String {
     let directory = directory.or_else(|| std::env::current_dir().ok()).unwrap_or_default();
-    format!("main@{}", directory.to_string_lossy().escape_debug())
+    AgentId::main_in(&directory).to_string()
 }

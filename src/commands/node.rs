@@ -11,7 +11,7 @@ use meanwhile_hosts::node::{Cluster, DaemonOptions, NewNode, Route, serve_daemon
 use meanwhile_tools::Refusal;
 
 use super::Outcome;
-use super::gateway::show;
+use super::gateway::ask;
 use crate::cli::node::{Add, EnvCommand, NodeCommand, OnNode, Pool};
 
 const DEFAULT_KEEP_WARM: Duration = Duration::from_secs(300);
@@ -43,7 +43,7 @@ pub async fn node(connector: impl FnOnce() -> Result<Connector, Refusal>, comman
             return finish(serve_daemon(options.into()).await);
         }
     };
-    show(&connector()?.started().await?.ask(&Op::Nodes(op)).await, json)
+    ask(&connector()?, Op::Nodes(op), json).await
 }
 
 fn cluster(Pool { image, context, namespace, pod_template, keep_warm, .. }: Pool) -> Result<Cluster, Refusal> {
@@ -81,7 +81,7 @@ pub async fn env(connector: &Connector, command: EnvCommand, json: bool) -> Outc
             NodeOp::Reassign(environment, owner.or(to).unwrap_or_default())
         }
     };
-    show(&connector.started().await?.ask(&Op::Nodes(op)).await, json)
+    ask(connector, Op::Nodes(op), json).await
 }
 
 pub fn finish(outcome: std::io::Result<()>) -> Outcome {

@@ -5,7 +5,7 @@ use meanwhile_gateway::TokenOp;
 use meanwhile_tools::Refusal;
 
 use super::Outcome;
-use super::gateway::show;
+use super::gateway::ask;
 use crate::cli::TokenAction;
 
 /// Here `--agent` names the token's holder, so the connector has none.
@@ -18,5 +18,5 @@ pub async fn run(connector: &Connector, action: TokenAction, agent: Option<Strin
         TokenAction::List => TokenOp::List,
         TokenAction::Revoke { id } => TokenOp::Revoke(id),
     };
-    show(&connector.started().await?.ask(&Op::Token(op)).await, json)
+    ask(connector, Op::Token(op), json).await
 }

@@ -5,8 +5,8 @@ pub(super) mod proof;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use meanwhile_front::socket::{Connector, Op};
-use meanwhile_gateway::{Check, Verdict, reported};
+use meanwhile_front::socket::Connector;
+use meanwhile_gateway::{Check, Verdict};
 use meanwhile_hosts::daemon::own_binary;
 use meanwhile_setup::{Client, Place, Work, has_recorded_sandbox, recorded_clients};
 use meanwhile_tools::Refusal;
@@ -107,12 +107,7 @@ async fn change(client: Option<Client>, place: &Place, options: &SetupOptions) -
 
 /// The gateway's checks of this name.
 async fn doctors_checks(connector: &Connector, name: &str) -> Vec<Check> {
-    let reply = match connector.started().await {
-        Ok(socket) => socket.ask(&Op::Doctor).await,
-        Err(refusal) => refusal.into(),
-    };
-    let mut checks: Vec<Check> = serde_json::from_value(reported(&reply)["checks"].clone())
-        .unwrap_or_else(|_| vec![Check::new(name, Verdict::Fault, reply.text())]);
+    let mut checks = super::doctor::gateways_checks(connector, name).await;
     checks.retain(|check| check.name == name);
     checks
 }
