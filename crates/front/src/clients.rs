@@ -104,7 +104,7 @@ pub(crate) fn stop_outcome(uncertain: &[meanwhile_session::SessionId]) -> Result
     if uncertain.is_empty() {
         return Ok(());
     }
-    let sessions = uncertain.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    let sessions = meanwhile_tools::words::id_list(uncertain);
     Err(Refusal::new(format!(
         "The gateway stopped, but cleanup is uncertain for {sessions}. Look for their processes."
     )))

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use meanwhile_hosts::SESSION_HOME_VARIABLE;
-use meanwhile_proc::{Exit, Io, Keepers, Launch, Ownership, Report, SpawnError, Tree};
+use meanwhile_proc::{Exit, Io, Keepers, Launch, Ownership, Report, SpawnError};
 use meanwhile_session::{Caller, SYSTEM_PATH};
 use tokio::time::timeout;
 
@@ -48,7 +48,10 @@ pub(crate) async fn run(key: &str, argv: &[String], surroundings: Caller) -> Res
     let keepers = Keepers::new(Ownership::Auto);
     let mut tree = keepers.spawn(launch).await.map_err(|error| cannot_start(key, error))?.tree;
     let report = timeout(TIMEOUT, tree.next()).await;
-    end(key, tree).await;
+    // What is left is stopped, so that tries never pile up.
+    if !tree.is_gone() && !tree.end().await {
+        tracing::warn!("{key} may have left processes");
+    }
     Err(match report {
         Ok(Report::Exited(Exit::Code(0))) => return Ok(()),
         Ok(Report::Exited(Exit::Code(code))) => format!("{key} exited with code {code}"),
@@ -64,15 +67,5 @@ fn cannot_start(key: &str, error: SpawnError) -> String {
             format!("{key} names a program that is not on the gateway's PATH; give its full path")
         }
         error => format!("{key} cannot start: {error}"),
-    }
-}
-
-/// Stops what is left, so that tries never pile up.
-async fn end(key: &str, mut tree: Tree) {
-    tree.stop();
-    while !tree.is_gone() {
-        if matches!(tree.next().await, Report::Stuck(_)) {
-            return tracing::warn!("{key} may have left processes");
-        }
     }
 }

@@ -88,17 +88,14 @@ impl Policy {
         follow_up: FollowUp,
     ) -> Result<Application, Refusal> {
         check_exec(request)?;
-        let target = match (route(self, request)?, self.sandbox()) {
-            (HostKind::Node, _) => {
+        let target = match route(self, request)? {
+            HostKind::Node => {
                 Target::Node { named: request.node.clone(), configured: self.agent.node().map(Into::into) }
             }
-            (HostKind::Sandbox, Some(config)) => {
-                Target::Sandbox { config: Box::new(config.clone()), workspace: self.agent.workspace().map(Into::into) }
+            HostKind::Gateway => Target::Here,
+            HostKind::Sandbox | HostKind::Auto => {
+                self.own_sandbox().or_else(|| self.codex.clone().map(Target::Codex)).ok_or_else(no_sandbox)?
             }
-            (HostKind::Gateway, _) => Target::Here,
-            (HostKind::Sandbox | HostKind::Auto, _) => Target::Codex(
-                self.codex.clone().ok_or_else(|| Refusal::new("This agent has no sandbox, so nothing ran."))?,
-            ),
         };
         if !matches!(target, Target::Here) {
             limit_to_a_stream(request, &mut settings);
@@ -115,17 +112,22 @@ impl Policy {
 
     /// Admits one of `doctor`'s own commands, which tries this machine or this agent's sandbox whatever its `host` is.
     pub fn admit_trial(&self, request: &ExecRequest, in_sandbox: bool) -> Result<Admission, Refusal> {
-        let target = match self.sandbox().filter(|_| in_sandbox) {
-            Some(config) => {
-                Target::Sandbox { config: Box::new(config.clone()), workspace: self.agent.workspace().map(Into::into) }
-            }
-            None if in_sandbox => return Err(Refusal::new("This agent has no sandbox, so nothing ran.")),
-            None => Target::Here,
-        };
+        let target = if in_sandbox { self.own_sandbox().ok_or_else(no_sandbox)? } else { Target::Here };
         let mut settings = self.agent.settings(|_| None).0;
         plan::confine_to_foreground(&mut request.clone(), &mut settings);
         Ok(Admission { agent: self.id.clone(), target, spec: plan::spec(request, &settings), settings, project: None })
     }
+
+    fn own_sandbox(&self) -> Option<Target> {
+        Some(Target::Sandbox {
+            config: Box::new(self.sandbox()?.clone()),
+            workspace: self.agent.workspace().map(Into::into),
+        })
+    }
+}
+
+fn no_sandbox() -> Refusal {
+    Refusal::new("This agent has no sandbox, so nothing ran.")
 }
 
 impl Admission {

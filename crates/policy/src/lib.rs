@@ -26,7 +26,6 @@ pub use config::{
 pub use domains::{Destination, DomainEntry, Domains, Host, carried, is_special};
 pub use policy::Policy;
 pub use project::Project;
-pub use route::route;
-pub use route::{may_use, runs_freely_here};
+pub use route::{may_use, route, runs_freely_here};
 pub use rules::{Decision, Judgement, Subject};
 pub use shell::{commands_and_wrappers, is_shell, simple_commands};

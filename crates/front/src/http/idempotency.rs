@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use meanwhile_gateway::Access;
+use meanwhile_gateway::{Access, Hash};
 use meanwhile_policy::AgentId;
 use meanwhile_tools::RefusalKind;
 use parking_lot::Mutex;
@@ -33,8 +33,6 @@ struct Bounds {
 /// An agent, and whether it oversees: an overseer's results hold what `main` itself may not see.
 type Owner = (AgentId, bool);
 
-type Fingerprint = [u8; 32];
-
 pub(super) struct Key {
     owner: Owner,
     text: String,
@@ -49,7 +47,7 @@ pub(super) struct KeyedCalls {
 
 struct KeyedCall {
     key: String,
-    fingerprint: Fingerprint,
+    fingerprint: Hash,
     outcome: watch::Receiver<Option<CallResult>>,
     /// It makes the call, and later forgets it.
     _task: AbortOnDropHandle<()>,
@@ -61,7 +59,7 @@ struct Packed {
     agent: String,
     oversees: bool,
     key: String,
-    fingerprint: Fingerprint,
+    fingerprint: Hash,
     status: u16,
     body: String,
 }
@@ -93,7 +91,7 @@ impl KeyedCalls {
     pub async fn once(
         &self,
         key: Key,
-        fingerprint: Fingerprint,
+        fingerprint: Hash,
         call: impl Future<Output = CallResult> + Send + 'static,
     ) -> Result<(CallResult, bool), Failure> {
         let (mut outcome, replayed) = self.join_or_start(key, fingerprint, call)?;
@@ -135,7 +133,7 @@ impl KeyedCalls {
     fn join_or_start(
         &self,
         key: Key,
-        fingerprint: Fingerprint,
+        fingerprint: Hash,
         call: impl Future<Output = CallResult> + Send + 'static,
     ) -> Result<(watch::Receiver<Option<CallResult>>, bool), Failure> {
         let mut all = self.calls.lock();

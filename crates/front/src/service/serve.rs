@@ -156,7 +156,6 @@ async fn take_over(home: &Home, place: &str) -> Result<File, Refusal> {
 }
 
 async fn stop(gateway: &Gateway, clients: &Clients, claim: File) -> Result<(), Refusal> {
-    gateway.gate().begin_stopping();
     let uncertain = gateway.shut_down().await;
     tracing::info!("stopped");
     clients.no_more.cancel();

@@ -293,15 +293,5 @@ fn stored_rule(agent: &AgentId, workspace: &Path, host: &Host) -> StoredRule {
 }
 
 fn judgement(decision: Decision, deed: String, rule: String) -> Judgement {
-    Judgement {
-        decision,
-        part: None,
-        asked: Vec::new(),
-        rule: Some(rule),
-        reason: String::new(),
-        programs: vec![deed],
-        is_understood: true,
-        fallback_allows: false,
-        always: Vec::new(),
-    }
+    Judgement { rule: Some(rule), programs: vec![deed], ..Judgement::new(decision, String::new()) }
 }

@@ -65,10 +65,7 @@ impl List {
 
 /// Whether `name` fits `pattern`, in which `*` is any text.
 fn matches(pattern: &str, name: &str) -> bool {
-    let mut parts = pattern.split('*');
-    let Some(rest) = name.strip_prefix(parts.next().unwrap_or_default()) else { return false };
-    let Some(last) = parts.next_back() else { return rest.is_empty() };
-    parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1)).is_some_and(|rest| rest.ends_with(last))
+    crate::shell::fits(pattern.split('*').map(str::as_bytes), name.as_bytes())
 }
 
 #[derive(Clone, Debug, Default)]

@@ -116,9 +116,9 @@ impl Guard {
                 by_part(Decision::Allow, part, &rule.text, &format!("matches the allow rule `{}`", rule.text))
             }
             None if self.security.value == Security::Allowlist => {
-                plain(Decision::Allow, "No part of it needs a rule.".to_owned())
+                Judgement::new(Decision::Allow, "No part of it needs a rule.".to_owned())
             }
-            None => plain(Decision::Allow, "No rule stands against it, and the mode is full.".to_owned()),
+            None => Judgement::new(Decision::Allow, "No rule stands against it, and the mode is full.".to_owned()),
         }
     }
 
@@ -132,22 +132,8 @@ fn first_covered<'a>(case: &Case, rules: &'a [Arc<Rule>], parts: &'a [Part]) -> 
     parts.iter().find_map(|part| Some((part, case.restriction(rules, part)?)))
 }
 
-fn plain(decision: Decision, reason: String) -> Judgement {
-    Judgement {
-        decision,
-        part: None,
-        asked: Vec::new(),
-        rule: None,
-        reason,
-        programs: Vec::new(),
-        is_understood: false,
-        fallback_allows: false,
-        always: Vec::new(),
-    }
-}
-
 fn by_setting<T>(decision: Decision, Setting { key, word, .. }: &Setting<T>, effect: &str) -> Judgement {
-    Judgement { rule: Some(key.clone()), ..plain(decision, format!("{effect}, because {key} is \"{word}\".")) }
+    Judgement { rule: Some(key.clone()), ..Judgement::new(decision, format!("{effect}, because {key} is \"{word}\".")) }
 }
 
 fn excerpt(part: &Part) -> String {
@@ -165,7 +151,7 @@ fn by_part(decision: Decision, part: &Part, rule: &str, predicate: &str) -> Judg
     // The sentence is shown on terminals.
     let visible = |char: char| if "'\"\\".contains(char) { char.to_string() } else { char.escape_debug().to_string() };
     let reason = format!("`{}` {predicate}.", text.chars().map(visible).collect::<String>());
-    Judgement { part: Some(text), rule: Some(rule.to_owned()), ..plain(decision, reason) }
+    Judgement { part: Some(text), rule: Some(rule.to_owned()), ..Judgement::new(decision, reason) }
 }
 
 fn always(misses: &[(&Part, Miss)]) -> Vec<String> {

@@ -51,3 +51,20 @@ pub struct Judgement {
     /// The narrowest rules that would allow it; empty if it may not be remembered.
     pub always: Vec<String>,
 }
+
+impl Judgement {
+    /// A decision with no grounds but its reason.
+    pub fn new(decision: Decision, reason: String) -> Self {
+        Self {
+            decision,
+            part: None,
+            asked: Vec::new(),
+            rule: None,
+            reason,
+            programs: Vec::new(),
+            is_understood: true,
+            fallback_allows: false,
+            always: Vec::new(),
+        }
+    }
+}

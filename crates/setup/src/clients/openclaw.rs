@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::plan::{Plan, STRIPPED_VARIABLES};
 use crate::change::Want;
-use crate::document::lookup;
+use crate::document::{has_key, lookup};
 use crate::place::{Place, text, variable};
 
 pub(crate) const DENY: [&str; 2] = ["tools", "deny"];
@@ -76,16 +76,6 @@ pub(super) fn plan(plan: &mut Plan, place: &Place) -> Result<(), Refusal> {
         Err(reason) => plan.tell(format!("No wake was set up, because {reason}.")),
     }
     Ok(())
-}
-
-/// Whether such a key is anywhere below.
-fn has_key(value: &Value, name: &str, is_such: &dyn Fn(&Value) -> bool) -> bool {
-    let below = |value| has_key(value, name, is_such);
-    match value {
-        Value::Object(keys) => keys.get(name).is_some_and(is_such) || keys.values().any(below),
-        Value::Array(items) => items.iter().any(below),
-        _ => false,
-    }
 }
 
 fn agents(config: &Value) -> Vec<String> {

@@ -6,7 +6,7 @@ use meanwhile_tools::Refusal;
 use serde_json::Value;
 
 use crate::change::{Want, Wish};
-use crate::document::lookup;
+use crate::document::{has_key, lookup};
 use crate::files::Files;
 use crate::place::Place;
 
@@ -139,14 +139,6 @@ impl Plan {
 
     /// Whether the client's protections hold for every agent of this configuration.
     pub fn follows_client(config: &Value) -> bool {
-        fn lifts(value: &Value) -> bool {
-            let is_off = |value: &Value| !value.is_null() && *value != true && *value != "true";
-            match value {
-                Value::Object(keys) => keys.get("followClient").is_some_and(is_off) || keys.values().any(lifts),
-                Value::Array(items) => items.iter().any(lifts),
-                _ => false,
-            }
-        }
-        !lifts(config)
+        !has_key(config, "followClient", &|value| !value.is_null() && *value != true && *value != "true")
     }
 }

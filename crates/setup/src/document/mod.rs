@@ -43,6 +43,16 @@ pub(crate) fn lookup<'a>(root: &'a Value, path: &[impl AsRef<str>]) -> Option<&'
     path.iter().try_fold(root, |value, key| value.get(key.as_ref())).filter(|value| !value.is_null())
 }
 
+/// Whether such a key is anywhere below.
+pub(crate) fn has_key(value: &Value, name: &str, is_such: &dyn Fn(&Value) -> bool) -> bool {
+    let below = |value| has_key(value, name, is_such);
+    match value {
+        Value::Object(keys) => keys.get(name).is_some_and(is_such) || keys.values().any(below),
+        Value::Array(items) => items.iter().any(below),
+        _ => false,
+    }
+}
+
 impl Document {
     pub fn open(path: &Path) -> Result<Self, Refusal> {
         let original_text = read(path)?;

@@ -65,12 +65,7 @@ pub fn process(voice: Voice, profile: &Profile, call: &ProcessRequest, answer: A
             reply.details.warnings.extend(snapshot.is_full_screen.then(|| blind.into()));
             reply
         }
-        Action::Poll(_) | Action::Wait(_) | Action::Send(_, Some(_)) | Action::Log(_) | Action::Screen => {
-            report(voice, profile, &snapshot)
-        }
-        Action::Inspect | Action::View { .. } | Action::List | Action::Clear | Action::Remove => {
-            report(voice, profile, &snapshot)
-        }
+        _ => report(voice, profile, &snapshot),
     };
     let is_text_whole = unshown.as_ref().is_some_and(|unshown| unshown.omitted_chars == 0);
     show_content(&mut reply, voice, &snapshot, content, unshown.map(|unshown| unshown.text));
