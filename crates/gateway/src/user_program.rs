@@ -33,16 +33,9 @@ pub(crate) fn surroundings(setup: &Setup) -> Caller {
 /// Runs the program that the configuration names at `key`, once.
 pub(crate) async fn run(key: &str, argv: &[String], surroundings: Caller) -> Result<(), String> {
     let launch = Launch {
-        choices: vec![argv.iter().map(Into::into).collect()],
         search_path: surroundings.var("PATH").iter().flat_map(std::env::split_paths).collect(),
-        script: None,
-        report: None,
         cwd: surroundings.var("HOME").map(PathBuf::from).filter(|home| home.is_dir()).unwrap_or_else(|| "/".into()),
-        env: surroundings.env,
-        umask: surroundings.umask,
-        resources: surroundings.resources,
-        grace: KILL_GRACE,
-        io: Io::Null,
+        ..surroundings.launch(argv.iter().map(Into::into).collect(), KILL_GRACE, Io::Null)
     };
     // These runs are rare, so no keeper is kept between them.
     let keepers = Keepers::new(Ownership::Auto);

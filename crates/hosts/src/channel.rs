@@ -1,11 +1,10 @@
 //! The stream to a worker, and the proof of its end.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use meanwhile_proc::{Io, Keepers, Launch};
+use meanwhile_proc::{Io, Keepers};
 use meanwhile_session::Caller;
 use meanwhile_tools::words::label;
 use serde::{Deserialize, Serialize};
@@ -40,18 +39,7 @@ pub(crate) struct Ending {
 
 /// Starts a worker under a keeper, so that the kernel confirms its end, and it ends with us.
 pub(crate) async fn spawn_kept(keepers: &Keepers, words: &[OsString], caller: Caller) -> Result<Channel, String> {
-    let launch = Launch {
-        choices: vec![words.to_vec()],
-        search_path: Vec::new(),
-        script: None,
-        report: None,
-        env: caller.env,
-        cwd: caller.cwd.map_or_else(|| "/".into(), PathBuf::from),
-        umask: caller.umask,
-        resources: caller.resources,
-        grace: GRACE,
-        io: Io::Pipes { keep_stdin: true },
-    };
+    let launch = caller.launch(words.to_vec(), GRACE, Io::Pipes { keep_stdin: true });
     let program = keepers.spawn_program(launch).await.map_err(|error| error.to_string())?;
     let (tree, complaint) = (program.tree, collect_complaints(program.stderr));
     let close = async move { Ending { confirmed: tree.end().await, complaint: complaint.await } };

@@ -2,8 +2,9 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use meanwhile_proc::Resources;
+use meanwhile_proc::{Io, Launch, Resources};
 use serde::{Deserialize, Serialize};
 
 /// The surroundings of a client.
@@ -40,6 +41,24 @@ impl Caller {
     pub fn set_var(&mut self, name: &str, value: impl Into<OsString>) {
         self.env.retain(|(key, _)| key != name);
         self.env.push((name.into(), value.into()));
+    }
+
+    /// A program to run in these surroundings, and in `/` if they have no directory. Its path has to be given in full.
+    pub fn launch(self, argv: Vec<OsString>, grace: Duration, io: Io) -> Launch {
+        let Self { cwd, env, umask, resources } = self;
+        let cwd = cwd.map_or_else(|| "/".into(), PathBuf::from);
+        Launch {
+            choices: vec![argv],
+            search_path: Vec::new(),
+            script: None,
+            report: None,
+            env,
+            cwd,
+            umask,
+            resources,
+            grace,
+            io,
+        }
     }
 
     /// The path with a leading `~` replaced by the caller's home.

@@ -81,18 +81,9 @@ fn launch(Invocation { program, home, skips_bashrc }: Invocation, seed: &Caller)
     own.set_var("TERM", "dumb");
     own.set_var(MARKER, "1");
     let folders = own.var("PATH").into_iter().chain([OsStr::new(SYSTEM_PATH)]).flat_map(std::env::split_paths);
-    Launch {
-        choices: vec![vec![program.into(), "-l".into(), "-i".into(), "-c".into(), format!("{bashrc}{DUMP}").into()]],
-        search_path: folders.filter(|folder| folder.is_absolute()).collect(),
-        script: None,
-        report: None,
-        cwd: home,
-        env: own.env,
-        umask: own.umask,
-        resources: own.resources,
-        grace: KILL_GRACE,
-        io: Io::Pipes { keep_stdin: false },
-    }
+    let search_path = folders.filter(|folder| folder.is_absolute()).collect();
+    let argv = vec![program.into(), "-l".into(), "-i".into(), "-c".into(), format!("{bashrc}{DUMP}").into()];
+    Launch { search_path, cwd: home, ..own.launch(argv, KILL_GRACE, Io::Pipes { keep_stdin: false }) }
 }
 
 /// Its stdout, unless there is too much. A daemon may hold the pipes open, so it is the exit that ends the reading.
