@@ -4,7 +4,6 @@ use std::future::ready;
 
 use futures_util::future::Either;
 use meanwhile_gateway::{Access, Client, Gateway, Question};
-use meanwhile_policy::{AgentId, Policy};
 use meanwhile_tools::{Refusal, RefusalKind, Reply};
 use tokio::sync::mpsc;
 
@@ -30,28 +29,10 @@ pub(crate) async fn question_or_reply<F: Future<Output = Reply> + Unpin>(
 
 /// Refuses a process in a session the means to come back as an admin who is outside it.
 pub(crate) fn check_may_delegate(gateway: &Gateway, client: &Client) -> Result<(), Refusal> {
-    if client.may_approve || !has_rules(gateway) {
+    if client.may_approve || !gateway.has_rules() {
         return Ok(());
     }
     let message = "While rules are in force, a process inside a session may not make an admin token or a link to the \
         page. Run this at a terminal outside any session.";
     Err(Refusal::of(RefusalKind::Forbidden, message))
-}
-
-/// Whether any agent's commands are judged, or its connections asked about.
-pub(crate) fn has_rules(gateway: &Gateway) -> bool {
-    any_agent_is_guarded(gateway) || gateway.has_met_client_rules()
-}
-
-/// The caller names its own agent, so that one's policy proves nothing.
-fn any_agent_is_guarded(gateway: &Gateway) -> bool {
-    let loaded = gateway.config().current();
-    // No entry has the empty id, so it stands for the agents that have none.
-    let mut ids = loaded.config.agent_ids().chain([""]);
-    // The entry for `main` also serves ids that are not the main one, and only those may have a sandbox.
-    let asks = |policy: &Policy| policy.agent.sandbox(false).is_some_and(|sandbox| sandbox.domains.ask);
-    ids.any(|id| {
-        let policy = gateway.policy(&AgentId::from(id));
-        policy.is_guarded() || asks(&policy)
-    })
 }

@@ -193,7 +193,8 @@ impl Gateway {
 
     /// For a caller who brings none: the gateway's environment, in the agent's workspace or else the user's home.
     pub fn default_surroundings(&self, policy: &Policy) -> Caller {
-        self.setup.default_surroundings(policy)
+        let folder = self.own().expand(policy.agent.workspace().unwrap_or("~".as_ref()));
+        Caller { cwd: Some(folder.into()), ..self.own().clone() }
     }
 
     /// The token with this secret, if there is one.
@@ -375,9 +376,11 @@ impl Gateway {
 
 /// Rules and approvals.
 impl Gateway {
-    /// Whether a call has been under rules that only its client's settings hold.
-    pub fn has_met_client_rules(&self) -> bool {
-        self.has_met_client_rules.load(Ordering::Relaxed) || self.calls.codex_rules.have_been_met()
+    /// Whether any agent is under rules: the configuration's, or those that its client has brought to a call.
+    pub fn has_rules(&self) -> bool {
+        self.config().current().config.has_rules()
+            || self.has_met_client_rules.load(Ordering::Relaxed)
+            || self.calls.codex_rules.have_been_met()
     }
 
     pub fn list_approvals(&self, client: &Client) -> Reply {

@@ -1,7 +1,5 @@
 //! What a gateway was started with.
 
-use std::path::Path;
-
 use meanwhile_hosts::Home;
 use meanwhile_policy::{AgentId, ConfigFile, Policy};
 use meanwhile_session::Caller;
@@ -16,11 +14,5 @@ pub(crate) struct Setup {
 impl Setup {
     pub fn policy(&self, agent: &AgentId) -> Policy {
         Policy::of(&self.config, agent)
-    }
-
-    /// For a caller who brings none: the gateway's environment, in the agent's workspace or else the user's home.
-    pub fn default_surroundings(&self, policy: &Policy) -> Caller {
-        let folder = self.own.expand(policy.agent.workspace().unwrap_or(Path::new("~")));
-        Caller { cwd: Some(folder.into()), ..self.own.clone() }
     }
 }

@@ -24,7 +24,6 @@ use tokio::time::Instant;
 
 use self::order::Order;
 use self::passes::{CODE_LIFE, Holder, Passes};
-use crate::approver::has_rules;
 use crate::clients::Clients;
 use crate::http::{Address, Failure, Site, Via, check_origin, counted, header_text, read_json};
 
@@ -80,7 +79,7 @@ impl Page {
         let command = format!("{} --port {}", command.as_deref().unwrap_or("meanwhile ui"), address.port());
         let code = self.passes.issue(Holder { client, access: access.clone(), command }, Instant::now())?;
         let url = format!("http://{address}/#{code}");
-        let mut reply = report(&url, json!({"url": url, "port": address.port(), "guarded": has_rules(&self.gateway)}));
+        let mut reply = report(&url, json!({"url": url, "port": address.port(), "guarded": self.gateway.has_rules()}));
         reply.notes.push(format!("The link works once, within {} minutes.", CODE_LIFE.as_secs() / 60));
         Ok(reply)
     }

@@ -58,6 +58,13 @@ impl Config {
         self.agents.keys().map(String::as_str)
     }
 
+    /// Whether any agent's commands are judged, or its connections asked about.
+    pub fn has_rules(&self) -> bool {
+        // The entry for `main` also serves ids that are not the main one, and only those may have a sandbox.
+        let asks = |agent: &Agent| agent.sandbox(false).is_some_and(|sandbox| sandbox.domains.ask);
+        self.agents.values().chain([&self.global]).any(|agent| agent.is_guarded() || asks(agent))
+    }
+
     /// The TCP address to serve on, as `HOST:PORT`.
     pub fn listen(&self) -> Option<&str> {
         self.listen.as_deref()
