@@ -7,7 +7,8 @@
 //!
 //! | Part | Modules |
 //! |---|---|
-//! | Small shared things | `hold`, `report`, `budget`, `setup`, `gate`, `turns`, `client`, `following`, `user_program` |
+//! | Small shared things | `hold`, `report`, `budget`, `setup`, `gate`, `turns`, `user_program` |
+//! | What a caller brings | `login`, `client`, `following` |
 //! | What is known, without I/O | `ledger`, `states`, `masks` |
 //! | What outlasts the gateway | `store`, `reminders`, `jobs`, `tasks` |
 //! | The ledger joined to the hosts and the store | `sessions` |

@@ -55,14 +55,16 @@ pub(super) struct Approval {
     case: Arc<Case>,
     judgement: Judgement,
     expires_at: Instant,
-    standing: watch::Sender<Standing>,
+    resolution: watch::Sender<Resolution>,
 }
 
 #[derive(Clone, PartialEq)]
-enum Standing {
+enum Resolution {
     Open,
-    /// Whether it may run, and who said so.
-    Decided(Consent, String),
+    /// What a person said, and by which way.
+    Answered(Consent, String),
+    /// Nobody answered, so `askFallback` decides.
+    Expired,
     Withdrawn,
 }
 
@@ -103,7 +105,7 @@ impl Guard {
                 "Nothing ran: too many commands wait for approval. Wait for those, or kill them.",
             ));
         }
-        let (expires_at, standing) = (Instant::now() + EXPIRY, watch::Sender::new(Standing::Open));
+        let (expires_at, resolution) = (Instant::now() + EXPIRY, watch::Sender::new(Resolution::Open));
         let approval = Arc::new(Approval {
             id: random_hex::<4>()?,
             session_id,
@@ -111,7 +113,7 @@ impl Guard {
             case,
             judgement,
             expires_at,
-            standing,
+            resolution,
         });
         table.push(approval.clone());
         self.asked.notify_waiters();
@@ -153,7 +155,7 @@ impl Guard {
             Refusal::of(RefusalKind::NotFound, message)
         })?;
         let rules = if consent == Consent::Always { approval.judgement.always.clone() } else { Vec::new() };
-        self.close(&approval, Standing::Decided(consent, by.into()));
+        self.close(&approval, Resolution::Answered(consent, by.into()));
         let done = if consent == Consent::Deny { "Denied" } else { "Approved" };
         let fields =
             json!({"approvalId": approval.id, "sessionId": approval.session_id, "consent": consent, "rules": rules});
@@ -176,7 +178,7 @@ impl Guard {
     /// Ends once the approval no longer waits.
     pub async fn settled(&self, id: &str) {
         if let Some(approval) = self.find(id) {
-            let _ = approval.standing.subscribe().wait_for(|standing| *standing != Standing::Open).await;
+            let _ = approval.resolution.subscribe().wait_for(|resolution| *resolution != Resolution::Open).await;
         }
     }
 
@@ -185,10 +187,10 @@ impl Guard {
     }
 
     /// Does nothing unless it is still open.
-    fn close(&self, approval: &Arc<Approval>, standing: Standing) {
+    fn close(&self, approval: &Arc<Approval>, resolution: Resolution) {
         let was_open = self.approvals.lock().extract_if(.., |open| Arc::ptr_eq(open, approval)).count() > 0;
         if was_open {
-            approval.standing.send_replace(standing);
+            approval.resolution.send_replace(resolution);
         }
     }
 }
@@ -253,8 +255,7 @@ impl Pending {
     /// Ends once it has been answered, or has expired. Dropping the future loses nothing.
     pub async fn decided(&self) {
         if timeout_at(self.approval.expires_at, self.guard.settled(self.id())).await.is_err() {
-            let consent = if self.approval.judgement.fallback_allows { Consent::Once } else { Consent::Deny };
-            self.guard.close(&self.approval, Standing::Decided(consent, "askFallback".into()));
+            self.guard.close(&self.approval, Resolution::Expired);
         }
     }
 
@@ -271,8 +272,8 @@ impl Pending {
     /// Records and gives a person's answer about a connection. `askFallback` has no say in one.
     pub fn note_answer(&mut self) -> Option<Consent> {
         self.is_recorded = true;
-        match &*self.approval.standing.borrow() {
-            Standing::Decided(consent, by) if by != "askFallback" => {
+        match &*self.approval.resolution.borrow() {
+            Resolution::Answered(consent, by) => {
                 self.note(if *consent == Consent::Deny { Decision::Deny } else { Decision::Allow }, Some(by));
                 Some(*consent)
             }
@@ -285,14 +286,18 @@ impl Pending {
 
     /// Records what was decided, and refuses unless the command may run. A deny rule that has come since still holds.
     pub async fn conclude(mut self) -> Result<(), Refusal> {
-        let Approval { policy, case, judgement, standing, .. } = &*self.approval;
-        let Standing::Decided(consent, by) = standing.borrow().clone() else {
-            return Err(denial("nobody approved it"));
+        let Approval { policy, case, judgement, resolution, .. } = &*self.approval;
+        let (is_allowed, by, why_not) = match resolution.borrow().clone() {
+            Resolution::Answered(consent, by) => (consent != Consent::Deny, by, "it was denied"),
+            Resolution::Expired => {
+                (judgement.fallback_allows, "askFallback".into(), "nobody approved it in 30 minutes")
+            }
+            Resolution::Open | Resolution::Withdrawn => return Err(denial("nobody approved it")),
         };
-        if consent == Consent::Deny {
+        if !is_allowed {
             self.is_recorded = true;
             let _ = self.guard.record(policy, case, judgement, Decision::Deny, Some(&by)).await;
-            return Err(denial(if by == "askFallback" { "nobody approved it in 30 minutes" } else { "it was denied" }));
+            return Err(denial(why_not));
         }
         hold("approval-given").await;
         let policy = follow(self.guard.setup.policy(&policy.id), policy.clients.clone()).await?;
@@ -309,7 +314,7 @@ impl Pending {
 
 impl Drop for Pending {
     fn drop(&mut self) {
-        self.guard.close(&self.approval, Standing::Withdrawn);
+        self.guard.close(&self.approval, Resolution::Withdrawn);
         // It can be given up even after its answer, until that has been acted on.
         if !self.is_recorded {
             self.note(Decision::Deny, Some("withdrawn"));

@@ -61,16 +61,16 @@ struct DaemonRun {
     id: u64,
     trace: Trace,
     link: Link,
-    streams: Mutex<Streams>,
+    streams: Mutex<WorkerStreams>,
 }
 
 #[derive(Default)]
-struct Streams {
-    open: HashMap<u64, Stream>,
+struct WorkerStreams {
+    open: HashMap<u64, WorkerStream>,
     last_number: u64,
 }
 
-struct Stream {
+struct WorkerStream {
     /// Absent once its data can no longer be delivered whole.
     chunks: Option<mpsc::Sender<Vec<u8>>>,
     ended: oneshot::Sender<Ending>,
@@ -181,7 +181,9 @@ impl Node {
         daemon.link.send(&Packet::Open(number));
         tokio::spawn(pour(received, to_handle));
         let sender = tokio::spawn(async move { sending.link.send_stream(number, from_handle).await });
-        streams.open.insert(number, Stream { chunks: Some(chunks), ended, _sender: AbortOnDropHandle::new(sender) });
+        streams
+            .open
+            .insert(number, WorkerStream { chunks: Some(chunks), ended, _sender: AbortOnDropHandle::new(sender) });
         drop(streams);
         let close = async move {
             if daemon.streams.lock().open.contains_key(&number) {

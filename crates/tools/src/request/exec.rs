@@ -204,7 +204,7 @@ pub fn check_exec(request: &ExecRequest) -> Result<(), Refusal> {
     Err(Refusal::new(problem))
 }
 
-/// OpenClaw's approvals and allow-lists do not exist here, and a restriction must never be ignored.
+/// Only the configuration sets `ask` and `security`, and a restriction that a call asks for must never be ignored.
 fn refuse_restriction(args: &mut Args, field: &str, unrestricted: &str) -> Result<(), Refusal> {
     match args.text(field) {
         Some(value) if !value.trim().eq_ignore_ascii_case(unrestricted) => Err(Refusal::new(format!(

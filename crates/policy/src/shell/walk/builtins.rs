@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Walk;
-use super::command::{Caller, UNKNOWN_TEXT};
+use super::command::{Starter, UNKNOWN_TEXT};
 use super::flow::either;
 use crate::shell::arg::{Arg, HOLE, Kind};
 use crate::shell::parse::{Dialect, Doubt, is_name};
@@ -28,7 +28,7 @@ pub(super) fn is_builtin(name: &str) -> bool {
 
 impl Walk {
     /// Walks the command if it is one of these builtins.
-    pub(super) fn builtin(&mut self, words: &[Arg], caller: Caller) -> bool {
+    pub(super) fn builtin(&mut self, words: &[Arg], starter: Starter) -> bool {
         let Some((program, args)) = words.split_first() else { return false };
         let mut need = Need::Nothing;
         let name = program.text.as_str();
@@ -41,7 +41,7 @@ impl Walk {
             "wait" | "jobs" => require(args.iter().all(|arg| !arg.may_be_option() || arg.is("-n") || arg.is("-l"))),
             "test" | "[" => test(args),
             "cd" | "pushd" | "popd" => {
-                self.change_dir(args, name == "cd", caller);
+                self.change_dir(args, name == "cd", starter);
                 Ok(())
             }
             "printf" => {
@@ -65,7 +65,7 @@ impl Walk {
                 }
                 return true;
             }
-            _ if DECLARATIONS.contains(&name) => self.declare(name, args, caller),
+            _ if DECLARATIONS.contains(&name) => self.declare(name, args, starter),
             _ if INTRICATE.split(' ').any(|builtin| builtin == name) => {
                 self.doubt("it can run its arguments, or change what later commands mean");
                 self.add_run(words, Need::Rule, false);
@@ -88,7 +88,7 @@ impl Walk {
         true
     }
 
-    fn change_dir(&mut self, args: &[Arg], is_cd: bool, caller: Caller) {
+    fn change_dir(&mut self, args: &[Arg], is_cd: bool, starter: Starter) {
         let target = match args {
             _ if !is_cd => None,
             [] => Some(PathBuf::from(HOLE.to_string())),
@@ -107,7 +107,7 @@ impl Walk {
         self.has_moved = true;
         self.scope.facts.wanders |= self.repeats;
         self.dirs = either(&self.dirs, &moved);
-        self.dirs_on_success = (caller != Caller::Program).then_some(moved);
+        self.dirs_on_success = (starter != Starter::Program).then_some(moved);
     }
 
     /// Gives these variables values that are not known.
@@ -124,7 +124,7 @@ impl Walk {
         self.set_all(options.values(&["-a"]).chain(&options.operands))
     }
 
-    fn declare(&mut self, builtin: &str, args: &[Arg], caller: Caller) -> Result<(), Doubt> {
+    fn declare(&mut self, builtin: &str, args: &[Arg], starter: Starter) -> Result<(), Doubt> {
         // Attributes such as -i, -n and -u change what later assignments do.
         let is_export = builtin == "export";
         for arg in args {
@@ -139,7 +139,7 @@ impl Walk {
             if !is_export {
                 self.scope.change(&name, &Arg::hole(Kind::Unknown));
                 self.scope.distrust(&name);
-            } else if caller == Caller::Shell {
+            } else if starter == Starter::Shell {
                 self.scope.bind(&name, value);
             }
         }

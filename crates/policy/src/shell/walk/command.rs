@@ -18,7 +18,7 @@ const UNKNOWN_PROGRAM: Doubt = "its program is not known beforehand";
 
 /// What starts a command.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Caller {
+pub(super) enum Starter {
     /// The shell, with nothing before the name and no redirection that could fail.
     Shell,
     /// The shell, which looks for a function first.
@@ -77,7 +77,7 @@ impl Walk {
             self.doubt(UNKNOWN_PROGRAM);
         }
         let is_plain = assignments.is_empty() && !is_redirected;
-        self.run(&args, if is_plain { Caller::Shell } else { Caller::ShellWithPrefix });
+        self.run(&args, if is_plain { Starter::Shell } else { Starter::ShellWithPrefix });
         // `CDPATH=… cd` and `HOME=… cd` go elsewhere.
         if !assignments.is_empty() && self.dirs_on_success.take().is_some() {
             self.dirs = None;
@@ -168,17 +168,17 @@ impl Walk {
         }
     }
 
-    pub(super) fn run(&mut self, words: &[Arg], caller: Caller) {
+    pub(super) fn run(&mut self, words: &[Arg], starter: Starter) {
         let Some(program) = words.first() else { return };
         // With a bracket it may be an assignment to an array, which has a syntax of its own.
         if program.kind != Kind::Known || (program.text.contains('[') && !program.is("[")) {
             self.doubt(UNKNOWN_PROGRAM);
             return self.add_run(words, Need::Rule, false);
         }
-        if caller != Caller::Program && self.scope.has_function(&program.text) {
+        if starter != Starter::Program && self.scope.has_function(&program.text) {
             return self.add_run(words, Need::Nothing, false);
         }
-        if self.builtin(words, caller) {
+        if self.builtin(words, starter) {
             return;
         }
         let name = system_name(program);
@@ -219,7 +219,7 @@ impl Walk {
             if wrapped.is_text {
                 walk.evaluate_text(&wrapped.words);
             } else {
-                walk.run(&wrapped.words, Caller::Program);
+                walk.run(&wrapped.words, Starter::Program);
             }
         };
         self.nested(|walk| if is_transparent { walk.branch(inside) } else { walk.only_seeing(inside) });
@@ -283,7 +283,7 @@ impl Walk {
         for (command, is_elsewhere) in &find.commands {
             self.subshell(|walk| {
                 walk.dirs = walk.dirs.take().filter(|_| !is_elsewhere);
-                walk.nested(|walk| walk.run(command, Caller::Program));
+                walk.nested(|walk| walk.run(command, Starter::Program));
             });
         }
     }

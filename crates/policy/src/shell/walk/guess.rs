@@ -1,7 +1,7 @@
 //! The commands that seem to be in a text that is not understood. A shell may still run them, so a rule can deny them.
 
 use super::Walk;
-use super::command::Caller;
+use super::command::Starter;
 use crate::shell::arg::{Arg, HOLE};
 use crate::shell::parse::is_name;
 use crate::shell::part::{Act, Need, Run};
@@ -29,7 +29,7 @@ impl Walk {
                 self.only_seeing(|walk| {
                     walk.nested(|walk| {
                         walk.source = line.trim().into();
-                        walk.run(&words, Caller::Program);
+                        walk.run(&words, Starter::Program);
                     });
                 });
             }
