@@ -7,6 +7,9 @@ pub(crate) fn check_exec(request: &ExecRequest) -> Result<(), Refusal> {
     if matches!(request.host, HostKind::Sandbox | HostKind::Node) || request.node.is_some() {
         return Err(Refusal::new("There is no sandbox or node here, so nothing ran. Leave out `host` and `node`."));
     }
+    if request.sync {
+        return Err(Refusal::new("There is no node here to sync to, so nothing ran. Leave out `sync`."));
+    }
     if request.state.is_some() {
         return Err(Refusal::new("Only a gateway keeps `state`, so nothing ran. Use `workdir` and `env`."));
     }
@@ -43,6 +46,8 @@ mod tests {
         }
         let reply = engine.exec(ExecRequest::from_json(json!({"command": "cd /", "state": "s"})).unwrap()).await;
         assert!(reply.is_error() && reply.text().contains("Only a gateway keeps `state`"), "{reply:?}");
+        let reply = engine.exec(ExecRequest::from_json(json!({"command": "true", "sync": true})).unwrap()).await;
+        assert!(reply.is_error() && reply.text().contains("Leave out `sync`"), "{reply:?}");
         for host in ["sandbox", "node"] {
             let reply = engine.exec(ExecRequest::from_json(json!({"command": "true", "host": host})).unwrap()).await;
             assert!(reply.is_error() && reply.text().contains("nothing ran"), "{reply:?}");
