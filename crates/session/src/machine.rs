@@ -57,8 +57,7 @@ impl Machine {
 
     /// Gets a keeper and a thread ready, so that the first command does not wait for them.
     pub async fn warm(&self, ownership: Ownership) {
-        // tokio panics if it has no blocking thread and can start none, and a command may soon take the last process.
-        drop(tokio::task::spawn_blocking(|| {}));
+        crate::threads::keep_a_spare();
         self.common.keepers(ownership).warm().await;
     }
 

@@ -27,8 +27,7 @@ pub async fn compute<T: Send + 'static>(is_slow: bool, work: impl FnOnce() -> T 
         return work();
     }
     let (sender, outcome) = oneshot::channel();
-    let job = Arc::new(Mutex::new(Some(move || drop(sender.send(catch_unwind(AssertUnwindSafe(work)))))));
-    let run = move || job.lock().take().map(|job| job());
+    let run = once(move || drop(sender.send(catch_unwind(AssertUnwindSafe(work)))));
     let run_apart = run.clone();
     let started = std::thread::Builder::new().name("compute".into()).spawn(move || {
         meanwhile_proc::lower_thread_priority();
@@ -46,8 +45,11 @@ pub async fn look_up<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stati
     let look_up = async {
         let place = LOOK_UPS.acquire().await.ok()?;
         let (sender, outcome) = oneshot::channel();
-        let work = move || drop((sender.send(work()), place));
-        std::thread::Builder::new().name("look-up".into()).spawn(work).ok()?;
+        let run = once(move || drop((sender.send(work()), place)));
+        // With the system out of processes, an agent must still get as far as killing what took them.
+        if std::thread::Builder::new().name("look-up".into()).spawn(run.clone()).is_err() {
+            tokio::task::spawn_blocking(run);
+        }
         outcome.await.ok()
     };
     timeout(LOOK_UP_LIMIT, look_up).await.ok()?
@@ -65,4 +67,15 @@ pub fn return_memory_soon() {
     {
         IS_PLANNED.store(false, Ordering::Relaxed);
     }
+}
+
+/// Starts the thread that [`look_up`] falls back on. tokio panics if it has no blocking thread and can start none.
+pub fn keep_a_spare() {
+    drop(tokio::task::spawn_blocking(|| {}));
+}
+
+/// Work that the first of its clones to be called does. A thread that cannot start drops what it was given.
+fn once(work: impl FnOnce() + Send + 'static) -> impl Fn() + Clone + Send + 'static {
+    let work = Arc::new(Mutex::new(Some(work)));
+    move || work.lock().take().map_or((), |work| work())
 }

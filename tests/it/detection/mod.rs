@@ -2,7 +2,7 @@
 
 mod asking;
 mod hidden;
-mod user;
+pub mod user;
 mod waiting;
 mod working;
 

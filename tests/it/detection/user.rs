@@ -16,7 +16,7 @@ pub const AS_NOBODY: &[&str] = &["setpriv", "--reuid=65534", "--regid=65534", "-
 pub struct User {
     client: Mcp,
     stop: Command,
-    _home: Home,
+    pub home: Home,
 }
 
 impl User {
@@ -31,6 +31,11 @@ impl User {
 
     /// The client runs through `around` and then `identity`. It starts the gateway, which so shares both.
     pub fn start(around: &[&str], identity: &[&str]) -> Self {
+        Self::start_as("test", around, identity)
+    }
+
+    /// The same, for an MCP client of this name.
+    pub fn start_as(name: &str, around: &[&str], identity: &[&str]) -> Self {
         let home = Home::new();
         home.configure(json!({"tools": {"exec": {"killGraceMs": 50}}}));
         let scratch = home.work.path().parent().unwrap();
@@ -46,7 +51,7 @@ impl User {
             command.env("PATH", PATH).args(around).args(identity).args([&binary, verb]);
             command
         };
-        Self { client: Mcp::connect(&mut command(around, "mcp")), stop: command(&[], "stop"), _home: home }
+        Self { client: Mcp::connect_as(name, &mut command(around, "mcp")), stop: command(&[], "stop"), home }
     }
 }
 

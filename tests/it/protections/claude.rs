@@ -1,8 +1,12 @@
 //! Claude Code's rules and sandbox.
 
+use std::os::unix::net::UnixStream;
+
+use rustix::net::sockopt::socket_peercred;
 use serde_json::{Value, json};
 
 use super::{add_job, fire, pending, runs, stopped};
+use crate::detection::user::{AS_NOBODY, User};
 use crate::support::{BINARY, Home, Mcp, assert_mentions};
 
 fn claude(home: &Home) -> Mcp {
@@ -137,4 +141,14 @@ fn its_sandbox_keeps_commands_in_ours_and_off_its_settings() {
     elevated().refused(&["sandbox is on"]);
     client.run("touch mark .claude/mark").has(json!({"host": "sandbox", "exitCode": 1}));
     assert!(home.work.has("mark") && !settings.has("mark"));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn it_can_kill_a_session_while_the_gateway_can_start_no_thread_to_read_its_settings() {
+    let client = User::start_as("claude-code", &[], AS_NOBODY);
+    let id = client.background("sleep 600");
+    let gateway = socket_peercred(UnixStream::connect(client.home.socket()).unwrap()).unwrap().pid.as_raw_nonzero();
+    client.run(format!("prlimit --pid {gateway} --nproc=1:")).has(json!({"exitCode": 0}));
+    client.act("kill", &id).has(json!({"status": "killed", "cleanup": "confirmed"}));
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use meanwhile_proc::{Keepers, Ownership};
 use meanwhile_session::Caller;
-use meanwhile_session::threads::look_up;
+use meanwhile_session::threads::{keep_a_spare, look_up};
 use meanwhile_sync::Store;
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -97,6 +97,7 @@ pub async fn serve_daemon(options: DaemonOptions) -> io::Result<()> {
     let cwd = first_process.as_ref().and_then(FirstProcess::directory).or_else(meanwhile_proc::user_home);
     let caller = Caller { cwd: cwd.filter(|cwd| cwd.is_dir()).map(Into::into), ..Caller::current() };
     meanwhile_proc::raise_descriptor_limit();
+    keep_a_spare();
     let trace = Trace::read(&options.folder);
     let daemon = Arc::new(Daemon {
         id: fastrand::u64(..),
