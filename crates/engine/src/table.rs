@@ -83,7 +83,8 @@ impl Table {
     /// How much of its reserve each session that has to give way may keep.
     pub fn fit_reserves(&mut self, limit: usize) -> Vec<(SessionId, usize)> {
         let hold = |(id, Entry { session: Summary { snapshot, .. }, is_read, order, .. }): (&SessionId, &Entry)| {
-            let (bytes, is_live) = (snapshot.reserve_bytes, !snapshot.life.is_finished());
+            let bytes = snapshot.reserve_bytes;
+            let is_live = !snapshot.life.is_finished();
             (bytes > 0).then(|| Holding { id: id.clone(), owner: (), bytes, is_live, is_read: *is_read, order: *order })
         };
         let trims = fit_reserves(self.entries.iter().filter_map(hold).collect(), limit);

@@ -66,9 +66,11 @@ impl Notifier {
 
     /// Tells of each need once, for as long as the gateway runs.
     pub async fn run(mut self) {
-        let (sessions, guard) = (self.sessions.clone(), self.guard.clone());
+        let sessions = self.sessions.clone();
+        let guard = self.guard.clone();
         loop {
-            let (changed, asked) = (sessions.changed.notified(), guard.asked.notified());
+            let changed = sessions.changed.notified();
+            let asked = guard.asked.notified();
             self.take_stock();
             self.tell_what_is_due().await;
             let next = self.needs.values().flatten().min().copied();

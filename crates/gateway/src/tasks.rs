@@ -62,7 +62,10 @@ pub(crate) fn end(store: &Store, Summary { profile, snapshot }: &Summary, is_lea
     let details = render::last_known(profile, snapshot);
     // Nobody asked for what the gateway's own end cuts short. The next one reports it as lost.
     let Some(state) = final_state(&details).filter(|state| !(is_leaving && *state == "cancelled")) else { return };
-    let (id, code, signal, ended_at) = (profile.id.to_string(), details.exit_code, details.exit_signal, now());
+    let id = profile.id.to_string();
+    let code = details.exit_code;
+    let signal = details.exit_signal;
+    let ended_at = now();
     store.post(move |db| {
         let change = db.transaction()?;
         change.execute(

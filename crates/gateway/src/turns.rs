@@ -51,7 +51,9 @@ impl Turns {
         }
         let turn = Arc::<Turn>::default();
         of_agent.insert(id.into(), turn.clone());
-        let (turns, agent, id) = (self.clone(), agent.to_owned(), id.to_owned());
+        let turns = self.clone();
+        let agent = agent.to_owned();
+        let id = id.to_owned();
         tokio::spawn(async move {
             turn.ended.run_until_cancelled(turn.abandoned(expiry)).await;
             turns.finish(&agent, &id);

@@ -41,7 +41,8 @@ pub(crate) struct Ending {
 pub(crate) async fn spawn_kept(keepers: &Keepers, words: &[OsString], caller: Caller) -> Result<Channel, String> {
     let launch = caller.launch(words.to_vec(), GRACE, Io::Pipes { keep_stdin: true });
     let program = keepers.spawn_program(launch).await.map_err(|error| error.to_string())?;
-    let (tree, complaint) = (program.tree, collect_complaints(program.stderr));
+    let tree = program.tree;
+    let complaint = collect_complaints(program.stderr);
     let close = async move { Ending { confirmed: tree.end().await, complaint: complaint.await } };
     Ok(Channel { reader: Box::new(program.stdout), writer: Box::new(program.stdin), close: Box::pin(close) })
 }

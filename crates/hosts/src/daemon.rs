@@ -35,7 +35,8 @@ pub fn own_binary() -> std::io::Result<PathBuf> {
 
 /// Ends when a signal asks the daemon to stop.
 pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    let (mut term, mut int) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut term = signal(SignalKind::terminate())?;
+    let mut int = signal(SignalKind::interrupt())?;
     let mut hangup = signal(SignalKind::hangup())?;
     Ok(async move {
         loop {

@@ -40,7 +40,8 @@ pub(crate) async fn sync(
     spec: &mut Spec,
     progress: &Progress,
 ) -> Result<Vec<String>, Refusal> {
-    let (root, start) = (label(&project.root().to_string_lossy(), 1000), project.start.clone());
+    let root = label(&project.root().to_string_lossy(), 1000);
+    let start = project.start.clone();
     let push = move |socket, pulse: &Pulse| {
         meanwhile_sync::push(socket, &agent, project.root(), &|path| project.may_read(path), pulse)
     };
@@ -112,7 +113,8 @@ async fn transfer<T: Send + 'static>(
     near.set_nonblocking(true)?;
     let mut near = tokio::net::UnixStream::from_std(near)?;
     let watched = GiveUp(Arc::default());
-    let (pulse, (sender, outcome)) = (watched.0.clone(), oneshot::channel());
+    let pulse = watched.0.clone();
+    let (sender, outcome) = oneshot::channel();
     std::thread::Builder::new().name("files".into()).spawn(move || {
         drop((sender.send(work(far, &pulse)), place));
         if pulse.steps() > MANY_STEPS {

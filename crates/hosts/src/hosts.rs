@@ -102,7 +102,8 @@ impl Hosts {
                     .nodes
                     .lease(admission.agent(), named.as_deref(), configured.as_deref(), turn, progress)
                     .await?;
-                let (agent, project) = (admission.agent().clone(), admission.project().cloned());
+                let agent = admission.agent().clone();
+                let project = admission.project().cloned();
                 let mut start = Start { spec: admission.into_spec(), inherited: None };
                 if let Some(project) = project {
                     notes = files::sync(&lease.0, agent.clone(), project, &mut start.spec, progress).await?;

@@ -79,7 +79,8 @@ fn pass_on(machine: Weak<Machine>, outbox: Outbox, tasks: TaskTracker) -> impl F
         let is_last = notice.change == Change::Life && notice.snapshot.life.is_finished();
         let finished = machine.upgrade().filter(|_| is_last).and_then(|machine| machine.session(&notice.id).ok());
         if let Some(session) = finished {
-            let (id, outbox) = (notice.id.clone(), outbox.clone());
+            let id = notice.id.clone();
+            let outbox = outbox.clone();
             tasks.spawn(async move {
                 // Whoever waits for the end is answered first.
                 tokio::task::yield_now().await;
@@ -136,13 +137,15 @@ impl Server {
                     open.insert(call, (over.clone(), over.drop_guard()));
                 }
                 Down::Snapshots { call, ids } => {
-                    let (machine, outbox) = (self.machine.clone(), self.outbox.clone());
+                    let machine = self.machine.clone();
+                    let outbox = self.outbox.clone();
                     self.tasks.spawn(async move {
                         drop(outbox.send(Some(Up::Snapshots(call, machine.snapshots(&ids).await))))
                     });
                 }
                 Down::Connector { call, port } => {
-                    let (machine, outbox) = (self.machine.clone(), self.outbox.clone());
+                    let machine = self.machine.clone();
+                    let outbox = self.outbox.clone();
                     self.tasks.spawn(async move {
                         drop(outbox.send(Some(Up::Connector(call, machine.connector(port).await))))
                     });
@@ -174,7 +177,8 @@ impl Server {
 
     /// Answers a request, unless it is `over` first.
     fn answer(&self, call: u64, id: &SessionId, request: Request, over: CancellationToken) {
-        let (session, outbox) = (self.machine.session(id), self.outbox.clone());
+        let session = self.machine.session(id);
+        let outbox = self.outbox.clone();
         self.tasks.spawn(async move {
             let acted = async { session?.act(request).await };
             let answer = match acted.await {

@@ -154,7 +154,8 @@ pub fn check_greeting(said: &str) -> Result<(), String> {
 
 /// This process's stdin and stdout, which are pipes or sockets, without a thread in between.
 pub fn own_stdio() -> io::Result<(pipe::Receiver, pipe::Sender)> {
-    let (stdin, stdout) = (io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?);
+    let stdin = io::stdin().as_fd().try_clone_to_owned()?;
+    let stdout = io::stdout().as_fd().try_clone_to_owned()?;
     rustix::io::ioctl_fionbio(&stdin, true)?;
     rustix::io::ioctl_fionbio(&stdout, true)?;
     Ok((pipe::Receiver::from_owned_fd_unchecked(stdin)?, pipe::Sender::from_owned_fd_unchecked(stdout)?))

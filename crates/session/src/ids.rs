@@ -74,7 +74,8 @@ pub struct Ids {
 
 impl Default for Ids {
     fn default() -> Self {
-        let (adjectives, nouns) = (ADJECTIVES.split(' ').collect(), NOUNS.split(' ').collect());
+        let adjectives = ADJECTIVES.split(' ').collect();
+        let nouns = NOUNS.split(' ').collect();
         Self { adjectives, nouns, start: fastrand::u16(..).into(), issued: 0 }
     }
 }
@@ -83,9 +84,11 @@ impl Ids {
     /// A new id. Once every pair has been used, the second word gains a number.
     pub fn issue(&mut self) -> SessionId {
         let pairs = self.adjectives.len() * self.nouns.len();
-        let (round, pair) = (self.issued / pairs, (self.start + self.issued % pairs * STRIDE) % pairs);
+        let round = self.issued / pairs;
+        let pair = (self.start + self.issued % pairs * STRIDE) % pairs;
         self.issued += 1;
-        let (adjective, noun) = (self.adjectives[pair / self.nouns.len()], self.nouns[pair % self.nouns.len()]);
+        let adjective = self.adjectives[pair / self.nouns.len()];
+        let noun = self.nouns[pair % self.nouns.len()];
         SessionId(if round == 0 { format!("{adjective}-{noun}") } else { format!("{adjective}-{noun}{}", round + 1) })
     }
 }

@@ -117,7 +117,8 @@ impl Work {
 
     async fn write(&self, place: &Place, document: &Document, backwards: bool) -> Result<(), Refusal> {
         let is_claudes = self.client == Some(Client::Claude) && document.path() == Client::Claude.file(place);
-        let (old, new) = (lookup(document.original(), Client::Claude.entry()), document.get(Client::Claude.entry()));
+        let old = lookup(document.original(), Client::Claude.entry());
+        let new = document.get(Client::Claude.entry());
         match (program("claude").filter(|_| is_claudes), backwards) {
             (Some(claude), false) => claude::replace_entry(&claude, old, new).await,
             (Some(claude), true) => claude::replace_entry(&claude, new, old).await,

@@ -69,8 +69,12 @@ fn first_work(command: &str) -> Vec<String> {
 /// Splits at the shell's operators and blanks, outside quotes and substitutions. Comments and redirections are left
 /// out. This only labels a command, so it need not agree with a shell on odd ones.
 fn simple_commands(command: &str) -> Vec<Vec<String>> {
-    let (mut commands, mut words, mut word) = (Vec::new(), Vec::new(), String::new());
-    let (mut quote, mut depth, mut redirected) = (None, 0_usize, false);
+    let mut commands = Vec::new();
+    let mut words = Vec::new();
+    let mut word = String::new();
+    let mut quote = None;
+    let mut depth = 0_usize;
+    let mut redirected = false;
     let mut chars = command.chars().take(SCANNED_CHARS).chain(['\n']).peekable();
     while let Some(c) = chars.next() {
         match c {

@@ -170,6 +170,7 @@ async fn log(&Lines { offset, limit, pattern: ref source, context, stream }: &Li
 }
 
 async fn pattern(source: &str) -> Result<Pattern, Refusal> {
-    let (is_slow, source) = (!Pattern::is_quick_source(source), source.to_owned());
+    let is_slow = !Pattern::is_quick_source(source);
+    let source = source.to_owned();
     compute(is_slow, move || Pattern::new(&source)).await.map_err(|error| Refusal::new(format!("`pattern`: {error}")))
 }

@@ -55,7 +55,8 @@ impl Reply {
 
 impl From<Refusal> for Reply {
     fn from(refusal: Refusal) -> Self {
-        let (error, error_kind) = (Some(refusal.to_string()), Some(refusal.kind()));
+        let error = Some(refusal.to_string());
+        let error_kind = Some(refusal.kind());
         Self::saying("", Details { status: Status::Failed, error, error_kind, ..Details::default() })
     }
 }

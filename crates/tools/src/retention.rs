@@ -79,7 +79,8 @@ impl<Owner> Default for FinishedSessions<Owner> {
 impl<Owner: Eq + Hash> FinishedSessions<Owner> {
     /// Adds the newest, which always stays, and returns those that give way to it.
     pub fn add(&mut self, owner: Owner, session: &Summary, retention: Retention, now: Instant) -> Vec<SessionId> {
-        let (settings, snapshot) = (&session.profile.settings, &session.snapshot);
+        let settings = &session.profile.settings;
+        let snapshot = &session.snapshot;
         let (max_count, max_chars) = match retention {
             Retention::Overflow => (MAX_OVERFLOW, usize::MAX),
             _ => (settings.max_finished, settings.max_finished_chars),

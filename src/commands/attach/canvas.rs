@@ -88,7 +88,8 @@ impl Canvas {
             out += "\x1b[?25h";
         }
         print::escapes(&out);
-        (self.drawn, self.label) = (view, label);
+        self.drawn = view;
+        self.label = label;
     }
 
     /// What was last drawn, as plain lines.

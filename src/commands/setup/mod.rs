@@ -32,7 +32,8 @@ pub async fn run(connector: &Connector, place: &Place, options: SetupOptions, js
         return Err(Refusal::new("An agent's command may not change its own set-up. Run this in your own terminal."));
     }
     let is_proved = !options.undo && !options.dry_run;
-    let (mut reports, mut checks) = (Vec::new(), Vec::new());
+    let mut reports = Vec::new();
+    let mut checks = Vec::new();
     for &client in &clients {
         let name = client.map_or("sandbox", Client::name);
         let (differences, notes, proofs) = match change(client, place, &options).await {

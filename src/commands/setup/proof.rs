@@ -53,7 +53,8 @@ async fn converse(program: &str, registration: &Registration) -> Result<(String,
     let mut server = command.spawn()?;
     let pipes = server.stdin.take().zip(server.stdout.take()).zip(server.stderr.take());
     let ((mut stdin, stdout), stderr) = pipes.ok_or_else(|| Error::other("it has no pipes"))?;
-    let (mut lines, mut stderr) = (BufReader::new(stdout.take(MAX_BYTES)).lines(), stderr.take(MAX_BYTES));
+    let mut lines = BufReader::new(stdout.take(MAX_BYTES)).lines();
+    let mut stderr = stderr.take(MAX_BYTES);
     let mut ask = async |method: &str, params: Value| {
         let request = json!({"jsonrpc": "2.0", "id": method, "method": method, "params": params});
         // A server that has ended says why on its stderr.

@@ -27,7 +27,8 @@ impl Access {
         if let (Some(own), Some(named)) = (&own, &named)
             && own != named
         {
-            let (own, named) = (label(own, 200), label(named, 200));
+            let own = label(own, 200);
+            let named = label(named, 200);
             return Err(Refusal::of(
                 RefusalKind::Forbidden,
                 format!(

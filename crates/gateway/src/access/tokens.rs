@@ -105,7 +105,8 @@ impl Tokens {
                 )
             }),
         });
-        let (cache, hash) = (self.table().await?.clone(), hash(&secret));
+        let cache = self.table().await?.clone();
+        let hash = hash(&secret);
         let token = Token::new(id, agent, now());
         let insert = self.store.run(move |db| {
             let row = (&token.id, hash, token.agent.as_deref(), token.created_at);
@@ -134,7 +135,8 @@ impl Tokens {
     }
 
     async fn revoke(&self, id_or_secret: &str) -> Result<Reply, Refusal> {
-        let (cache, of_secret) = (self.table().await?.clone(), hash(id_or_secret));
+        let cache = self.table().await?.clone();
+        let of_secret = hash(id_or_secret);
         let found = {
             let tokens = cache.lock();
             let found = tokens.iter().find(|(hash, token)| **hash == of_secret || token.id == id_or_secret);

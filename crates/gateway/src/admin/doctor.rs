@@ -98,7 +98,8 @@ impl Admin {
     }
 
     async fn check_sandboxes(&self, client: &Client, agents: &[AgentId]) -> Vec<Check> {
-        let (mut checks, mut tried) = (Vec::new(), Vec::new());
+        let mut checks = Vec::new();
+        let mut tried = Vec::new();
         for agent in agents {
             let policy = self.setup.policy(agent);
             let Some(sandbox) = policy.sandbox().filter(|_| policy.agent.refusal(HostKind::Sandbox).is_none()) else {

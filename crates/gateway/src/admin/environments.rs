@@ -16,7 +16,8 @@ use crate::report::report;
 impl Admin {
     pub(super) fn list_environments(&self) -> Reply {
         let all: Vec<_> = self.nodes().environments().all().cloned().collect();
-        let (mut rows, mut fields) = (vec![["ID", "AGENT", "NODE", "SESSIONS"].map(String::from)], Vec::new());
+        let mut rows = vec![["ID", "AGENT", "NODE", "SESSIONS"].map(String::from)];
+        let mut fields = Vec::new();
         let mut pods = HashMap::new();
         for node in self.nodes().all() {
             // A pod that is ending gives way to its successor.

@@ -165,7 +165,8 @@ impl Admin {
 
     async fn remove_node(self, node: Arc<Node>) -> Result<Reply, Refusal> {
         let _bar = node.bar(None);
-        let (name, row) = (node.name(), [node.name().to_owned()]);
+        let name = node.name();
+        let row = [node.name().to_owned()];
         self.store.run(move |db| db.execute("DELETE FROM nodes WHERE name = ?1", row)).await?;
         self.nodes().remove(name);
         try_to_reach(&node).await;

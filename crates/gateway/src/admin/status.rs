@@ -35,8 +35,9 @@ impl Admin {
         let removed: Vec<_> =
             removed.iter().map(|session| render::row(session, self.sessions.last_known(session))).collect();
 
-        let (pid, home, config) =
-            (std::process::id(), self.setup.home.path().display(), self.setup.config.path().display());
+        let pid = std::process::id();
+        let home = self.setup.home.path().display();
+        let config = self.setup.config.path().display();
         let mut rows = vec![
             ["gateway".into(), format!("running, version {VERSION}, pid {pid}")],
             ["home".into(), home.to_string()],
@@ -46,8 +47,8 @@ impl Admin {
         ];
         rows.extend(listen.map(|address| ["listen".into(), address.to_string()]));
         for session in &removed {
-            let (id, name) =
-                (session.session_id.as_deref().unwrap_or_default(), session.name.as_deref().unwrap_or_default());
+            let id = session.session_id.as_deref().unwrap_or_default();
+            let name = session.name.as_deref().unwrap_or_default();
             rows.push(["removed".into(), format!("{id} ({name}) is not yet confirmed gone")]);
         }
         for (tool, key) in &hidden {

@@ -91,7 +91,8 @@ impl Admin {
         let first = plan::exec(&request, &profile.settings, follow_up).await?;
         let hosts = &self.sessions.hosts;
         let host = hosts.prepare(admission, caller, None, &Default::default()).await?;
-        let (dismissal, trial) = (host.dismissal(), Trial(hosts, profile.id.clone()));
+        let dismissal = host.dismissal();
+        let trial = Trial(hosts, profile.id.clone());
         let answer = hosts.start(host, &trial.1, first, Duration::ZERO).await;
         // A sandbox around the scratch folder is of no use to any agent.
         if policy.agent.workspace().is_none() {

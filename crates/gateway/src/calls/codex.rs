@@ -75,7 +75,8 @@ impl Calls {
             } else if decision == judgement.decision {
                 reason = format!("{reason} {}", judgement.reason);
             }
-            let (rule, always) = (Some(rule), Vec::new());
+            let rule = Some(rule);
+            let always = Vec::new();
             judgement = Judgement { decision, rule, reason, always, part: None, fallback_allows: false, ..judgement };
         }
         Ok(judgement)

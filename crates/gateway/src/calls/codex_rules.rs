@@ -79,7 +79,9 @@ impl CodexRules {
         text: &str,
         own: &Caller,
     ) -> Result<Option<Objection>, Refusal> {
-        let (codex, text, path) = (codex.clone(), text.to_owned(), own.var("PATH").unwrap_or_default().to_owned());
+        let codex = codex.clone();
+        let text = text.to_owned();
+        let path = own.var("PATH").unwrap_or_default().to_owned();
         let read = move || {
             let files = Some(rule_files(&codex)).filter(|files| !files.is_empty())?;
             let on_path = || std::env::split_paths(&path).map(|folder| folder.join("codex")).find(|it| it.is_file());

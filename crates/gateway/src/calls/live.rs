@@ -74,7 +74,9 @@ impl<'a> Live<'a> {
     }
 
     async fn pass_on(&mut self) -> Option<()> {
-        let (output, mut seen, mut is_behind) = (self.output?, None, false);
+        let output = self.output?;
+        let mut seen = None;
+        let mut is_behind = false;
         loop {
             if !is_behind {
                 sleep(PACE).await;

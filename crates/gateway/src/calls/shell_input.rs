@@ -106,7 +106,8 @@ impl Calls {
                 let of_whole = self.judge_with(policy, &whole, objection).await?;
                 is_understood = of_whole.is_understood;
                 if of_whole.decision == Decision::Deny && of_whole.is_understood {
-                    (case_of_lines, judgement) = (whole, of_whole);
+                    case_of_lines = whole;
+                    judgement = of_whole;
                 }
             }
             if is_understood || after.lines.len() > MAX_UNENDED_BYTES {
@@ -148,7 +149,8 @@ impl Calls {
 
 /// Whether an interactive shell could put earlier text in this line's place.
 fn recalls_history(line: &str) -> bool {
-    let (mut quote, mut characters) = (None, line.chars().peekable());
+    let mut quote = None;
+    let mut characters = line.chars().peekable();
     while let Some(character) = characters.next() {
         match (character, quote) {
             ('\'' | '"', None) => quote = Some(character),

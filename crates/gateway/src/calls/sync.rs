@@ -22,8 +22,11 @@ impl Calls {
         if !request.sync {
             return Ok(application);
         }
-        let (policy, workdir) = (policy.clone(), request.workdir.clone());
-        let (caller, is_admin, home) = (client.caller.clone(), client.is_admin, self.setup.home.clone());
+        let policy = policy.clone();
+        let workdir = request.workdir.clone();
+        let caller = client.caller.clone();
+        let is_admin = client.is_admin;
+        let home = self.setup.home.clone();
         let find = move || policy.project(workdir.as_deref(), &caller, is_admin, home.path());
         let stuck = || Refusal::new("Nothing ran: the folder to sync did not answer, as on a mount that hangs.");
         let mut project = look_up(find).await.ok_or_else(stuck)??;

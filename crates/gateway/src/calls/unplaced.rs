@@ -41,11 +41,13 @@ impl Calls {
         request: &ExecRequest,
         patience: Option<Duration>,
     ) -> Result<Placement, Refusal> {
-        let (progress, turn) = (Progress::default(), client.turn.as_ref().map(|turn| &turn.ended));
+        let progress = Progress::default();
+        let turn = client.turn.as_ref().map(|turn| &turn.ended);
         if !matches!(admission.target(), Target::Node { .. }) {
             return self.sessions.hosts.prepare(admission, &client.caller, turn, &progress).await.map(Placement::Ready);
         }
-        let (place, settings) = (admission.target().place(), admission.settings().clone());
+        let place = admission.target().place();
+        let settings = admission.settings().clone();
         let mut prepare =
             self.clone().prepare(admission, client.caller.clone(), turn.cloned(), progress.clone()).boxed();
         let slow = async {
@@ -111,9 +113,11 @@ impl Calls {
     ) {
         // Nobody takes its output as it comes.
         let client = Client { turn: None, live: None, questions: None, ..client.clone() };
-        let (this, request) = (self.clone(), request.clone());
+        let this = self.clone();
+        let request = request.clone();
         tokio::spawn(async move {
-            let (sessions, id) = (&this.sessions, &profile.id);
+            let sessions = &this.sessions;
+            let id = &profile.id;
             let is_given_up = |ledger: &Ledger| !ledger.get(id).is_some_and(|entry| entry.is_unplaced);
             let note_reasons = async {
                 let mut reason = progress.after(None).await;
@@ -140,7 +144,8 @@ impl Calls {
         request: &ExecRequest,
         prepared: Result<Prepared, Refusal>,
     ) -> Result<(), StartError> {
-        let (sessions, refused) = (&self.sessions, |refusal: Refusal| StartError::Refused(refusal.to_string()));
+        let sessions = &self.sessions;
+        let refused = |refusal: Refusal| StartError::Refused(refusal.to_string());
         let host = prepared.map_err(refused)?;
         let mut at_once = ExecRequest::new("");
         at_once.background = true;

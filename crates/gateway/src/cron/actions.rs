@@ -73,7 +73,8 @@ impl Cron {
 
     async fn add_job(self: &Arc<Self>, client: &Client, policy: &Policy, edit: Edit) -> Result<Reply, Refusal> {
         let (definition, warnings) = edit.apply(None)?;
-        let (agent, next_at) = (client.agent.to_string(), definition.schedule.first(now())?);
+        let agent = client.agent.to_string();
+        let next_at = definition.schedule.first(now())?;
         let add = move |db: &Connection| {
             if book::count(db, Some(&agent))? >= MAX_JOBS {
                 return Ok(Err(Refusal::new(format!("This agent has {MAX_JOBS} jobs, the limit. Remove some first."))));
@@ -134,7 +135,8 @@ impl Cron {
     }
 
     async fn run_job(self: &Arc<Self>, client: &Client, policy: &Policy, id: &str) -> Result<Reply, Refusal> {
-        let (mut job, cron) = (self.job(client, id).await?, self.clone());
+        let mut job = self.job(client, id).await?;
+        let cron = self.clone();
         job.definition.work.follow(&policy.clients);
         self.calls.gate.check()?;
         if let Work::Command(command) = &job.definition.work
@@ -145,7 +147,8 @@ impl Cron {
                 "Nothing ran: this job does not run in the sandbox that Codex has now. Run its command with exec.",
             ));
         }
-        let (title, mut fields) = (job.title(), json!({"jobId": job.id}));
+        let title = job.title();
+        let mut fields = json!({"jobId": job.id});
         let busy =
             Refusal::new(format!("{title} still runs, and never overlaps itself. The action runs shows its session."));
         // A run that has been claimed must be fired and settled, even if the call is cancelled.
@@ -174,7 +177,8 @@ impl Cron {
         let query = move |db: &mut Connection| {
             Ok((book::jobs(db, agent.as_deref(), limit)?, book::count(db, agent.as_deref())?))
         };
-        let ((stored, total), now) = (self.store.read(query).await?, now());
+        let (stored, total) = self.store.read(query).await?;
+        let now = now();
         let jobs: Vec<_> = stored.iter().flatten().collect();
         let row = |job: &Job| {
             let agent = if client.overseer { label(&job.agent, 60) } else { String::new() };
@@ -193,7 +197,8 @@ impl Cron {
     }
 
     async fn list_runs(&self, client: &Client, id: Option<String>, limit: i64) -> Result<Reply, Refusal> {
-        let (agent, job) = (client.only_agent(), id.clone());
+        let agent = client.only_agent();
+        let job = id.clone();
         let runs = self.store.read(move |db| book::runs(db, agent.as_deref(), job.as_deref(), limit)).await?;
         if let Some(id) = id.filter(|_| runs.is_empty()) {
             self.job(client, &id).await?;
@@ -216,7 +221,8 @@ impl Cron {
     /// The job's row, or else an error that lists real ones.
     async fn stored(&self, client: &Client, id: &str) -> Result<Stored, Refusal> {
         const SUGGESTED: i64 = 10;
-        let (agent, wanted) = (client.only_agent(), id.to_owned());
+        let agent = client.only_agent();
+        let wanted = id.to_owned();
         let query = move |db: &mut Connection| match book::find(db, agent.as_deref(), &wanted)? {
             Some(job) => Ok((Some(job), Vec::new())),
             None => Ok((None, book::jobs(db, agent.as_deref(), SUGGESTED)?)),
@@ -250,7 +256,8 @@ fn saved(verb: &str, job: &Job, warnings: Vec<String>) -> Reply {
 }
 
 fn show_job(job: &Job) -> Reply {
-    let (fields, schedule) = (job.fields(usize::MAX), job.definition.schedule.words());
+    let fields = job.fields(usize::MAX);
+    let schedule = job.definition.schedule.words();
     let mut text =
         format!("{} ({schedule}). Next: {}.\n{}", job.title(), job.next_words(now()), job.work_words(20_000));
     if let Some(workdir) = fields["workdir"].as_str() {

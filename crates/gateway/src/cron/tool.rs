@@ -105,7 +105,8 @@ impl Edit {
             (None, None, Some(expr)) => Some(Schedule::Cron { expr: expr.trim().into(), tz: None }),
             _ => return Err(Refusal::new("A job has one of `at`, `everyMs` and `expr`. Give only one.")),
         };
-        let (text, command) = (args.text("text"), args.text("command"));
+        let text = args.text("text");
+        let command = args.text("command");
         if text.is_some() && command.is_some() {
             return Err(Refusal::new("A job has either `text` or `command`. Give only one, or add two jobs."));
         }

@@ -105,7 +105,8 @@ impl Guard {
                 "Nothing ran: too many commands wait for approval. Wait for those, or kill them.",
             ));
         }
-        let (expires_at, resolution) = (Instant::now() + EXPIRY, watch::Sender::new(Resolution::Open));
+        let expires_at = Instant::now() + EXPIRY;
+        let resolution = watch::Sender::new(Resolution::Open);
         let approval = Arc::new(Approval {
             id: random_hex::<4>()?,
             session_id,
@@ -205,7 +206,8 @@ impl Approval {
     }
 
     fn message(&self) -> String {
-        let (agent, why) = (label(&self.policy.id, 200), label(&self.case.show(&self.judgement.reason), 500));
+        let agent = label(&self.policy.id, 200);
+        let why = label(&self.case.show(&self.judgement.reason), 500);
         let line = |name: &str, text: &String| format!("\n{name:11}{}", label(&self.case.show(text), 2000));
         let others = self.judgement.asked.iter().filter(|part| Some(*part) != self.judgement.part.as_ref());
         let more = others

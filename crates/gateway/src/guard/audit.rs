@@ -59,7 +59,8 @@ impl Guard {
             let programs: Vec<String> =
                 serde_json::from_str(entry["programs"].as_str().unwrap_or_default()).unwrap_or_default();
             let text = |field: &str| label(entry[field].as_str().unwrap_or_default(), 100);
-            let (time, names) = (iso(entry["time"].as_i64().unwrap_or_default()), label(&programs.join(" "), 100));
+            let time = iso(entry["time"].as_i64().unwrap_or_default());
+            let names = label(&programs.join(" "), 100);
             rows.push([
                 time,
                 text("agent"),
@@ -92,9 +93,11 @@ pub(super) fn entry(
         .collect();
     let command = (policy.loaded.config.audits_commands() && !case.is_private)
         .then(|| case.mask(&case.command).chars().take(COMMAND_CHARS).collect::<String>());
-    let (agent, host, node) = (policy.id.to_string(), case.host.as_str(), case.node.clone());
-    let (decision, rule) =
-        (json!(decision).as_str().map(String::from), judgement.rule.as_ref().map(|rule| case.mask(rule)));
+    let agent = policy.id.to_string();
+    let host = case.host.as_str();
+    let node = case.node.clone();
+    let decision = json!(decision).as_str().map(String::from);
+    let rule = judgement.rule.as_ref().map(|rule| case.mask(rule));
     let row = (now(), agent, host, node, json!(programs).to_string(), decision, rule, by.map(String::from), command);
     move |db| {
         let change = db.transaction()?;

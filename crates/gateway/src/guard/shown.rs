@@ -100,10 +100,8 @@ impl Case {
     pub fn hides_something(&self) -> bool {
         let pairs = || self.env.iter().map(|(name, value)| (OsStr::new(name), OsStr::new(value)));
         let is_masked = |secrets: &Secrets, text: &str| secrets.mask(text) != text;
-        let (all, named) = (
-            Secrets::of(pairs(), &[]),
-            Secrets::of(pairs().filter(|(name, _)| is_named_like_a_secret(&name.to_string_lossy())), &[]),
-        );
+        let all = Secrets::of(pairs(), &[]);
+        let named = Secrets::of(pairs().filter(|(name, _)| is_named_like_a_secret(&name.to_string_lossy())), &[]);
         let mut others = self.env.iter().filter(|(name, _)| !is_named_like_a_secret(name));
         is_masked(&all, &self.command)
             || is_masked(&all, &self.directory())

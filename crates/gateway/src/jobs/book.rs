@@ -57,7 +57,8 @@ pub(crate) struct Pass {
 fn job(row: &Row) -> Result<Stored> {
     let text =
         |column| Ok::<_, rusqlite::Error>(String::from_utf8_lossy(row.get_ref(column)?.as_bytes().unwrap_or_default()));
-    let (id, agent) = (text("id")?.into_owned(), text("agent")?.into_owned());
+    let id = text("id")?.into_owned();
+    let agent = text("agent")?.into_owned();
     Ok(match (row.get("next_at"), serde_json::from_str(&text("definition")?)) {
         (Ok(next_at), Ok(definition)) => Ok(Job { id, agent, next_at, definition }),
         _ => Err(Unreadable { id, agent }),

@@ -39,7 +39,8 @@ impl Ledger {
     /// `running` is left for the next, so that no result contradicts itself.
     pub fn deliver(&mut self, client: &Client, running: Option<&SessionId>) -> (Vec<Event>, u64) {
         let mut events = Vec::from_iter(render::dropped(self.inboxes.take_dropped(&client.agent)));
-        let (mut bytes, mut waiting) = (0, 0);
+        let mut bytes = 0;
+        let mut waiting = 0;
         let is_held = |queued: &Queued| {
             matches!(queued.news, News::Ended(_)) && running.is_some_and(|id| queued.news.is_about(id))
         };

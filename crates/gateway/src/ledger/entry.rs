@@ -114,7 +114,9 @@ impl Entry {
 
     /// What it holds in reserve, if anything.
     pub(super) fn holding(&self) -> Option<Holding<&AgentId>> {
-        let (owner, bytes, is_live) = (&self.origin.agent, self.session.snapshot.reserve_bytes, self.is_live());
+        let owner = &self.origin.agent;
+        let bytes = self.session.snapshot.reserve_bytes;
+        let is_live = self.is_live();
         (bytes > 0).then(|| Holding {
             id: self.id().clone(),
             owner,
@@ -211,7 +213,8 @@ impl Entry {
     /// The changes that its row is now owed.
     pub(super) fn task_effects(&mut self) -> impl Iterator<Item = Effect> + use<> {
         let life = &self.session.snapshot.life;
-        let (has_started, has_ended) = (*life != Life::Starting && life.start_error().is_none(), life.has_ended());
+        let has_started = *life != Life::Starting && life.start_error().is_none();
+        let has_ended = life.has_ended();
         let begin = if has_started && self.retention == Retention::Background { self.begin_task() } else { None };
         let ends = has_ended && matches!(self.task, Task::Running);
         if ends {

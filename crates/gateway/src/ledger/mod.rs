@@ -130,7 +130,8 @@ impl Ledger {
         let profile = entry.session.profile.clone();
         entry.session.snapshot = snapshot;
         if let Change::Matched { text, line } = change {
-            let (origin, session) = (entry.origin.clone(), entry.session.clone());
+            let origin = entry.origin.clone();
+            let session = entry.session.clone();
             self.queue(&origin, News::Matched(session, text, line));
         }
         self.review(&id);

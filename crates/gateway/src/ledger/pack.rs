@@ -50,7 +50,8 @@ impl Ledger {
             inboxes.by_agent.entry(agent.as_str().into()).or_default().dropped = dropped;
         }
         for (agent, event, announcement) in events {
-            let (id, reminder) = (event.id, reminders.get(&event.id).copied());
+            let id = event.id;
+            let reminder = reminders.get(&event.id).copied();
             let queued = Queued { id, news: News::Worded(event.into()), connection: None, announcement, reminder };
             inboxes.by_agent.entry(agent.as_str().into()).or_default().queue.push_back(queued);
         }

@@ -89,7 +89,8 @@ fn launch(Invocation { program, home, skips_bashrc }: Invocation, seed: &Caller)
 /// Its stdout, unless there is too much. A daemon may hold the pipes open, so it is the exit that ends the reading.
 async fn read_to_exit(Spawned { tree, outputs, .. }: &mut Spawned) -> Option<Vec<u8>> {
     let [stdout, stderr] = outputs.as_slice() else { return None };
-    let (mut printed, mut complaints) = (Vec::new(), Vec::new());
+    let mut printed = Vec::new();
+    let mut complaints = Vec::new();
     tokio::select! {
         _ = tree.next() => {}
         () = collect(stdout, &mut printed) => return None,

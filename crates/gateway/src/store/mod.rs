@@ -168,7 +168,8 @@ impl Store {
             return Ok(queue.clone());
         }
         let (queue, queued) = mpsc::channel(MAX_QUEUED);
-        let (path, home) = (self.path.clone(), self.home.as_ref().map(|(_, id)| *id));
+        let path = self.path.clone();
+        let home = self.home.as_ref().map(|(_, id)| *id);
         std::thread::Builder::new().name("store".into()).spawn(move || work(&path, home, queued)).map_err(|error| {
             Refusal::new(format!(
                 "Cannot start the thread for state.db: {error}. End some processes, or raise the limit (ulimit -u)."

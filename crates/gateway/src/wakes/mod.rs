@@ -113,7 +113,8 @@ impl Wakes {
     }
 
     async fn courier(self: Arc<Self>, agent: AgentId, recipient: Recipient, mut covered: watch::Receiver<u64>) {
-        let (mut pause, mut last_failure) = (FIRST_PAUSE, None);
+        let mut pause = FIRST_PAUSE;
+        let mut last_failure = None;
         let name = label(agent.entry(), 200);
         loop {
             let last = *covered.borrow_and_update();
@@ -148,7 +149,8 @@ impl Wakes {
     async fn announce(&self, agent: &AgentId, recipient: &Recipient, events: &[Event]) -> Option<Result<(), String>> {
         let policy = self.setup.policy(agent);
         // `main@DIR` holds a path, which is text that someone else may have chosen.
-        let (wake, entry) = (policy.agent.wake(), agent.entry());
+        let wake = policy.agent.wake();
+        let entry = agent.entry();
         Some(match recipient {
             Recipient::Webhook => {
                 let hook = wake.webhook_for(agent)?;

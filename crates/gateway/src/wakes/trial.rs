@@ -9,7 +9,9 @@ const TEXT: &str = "meanwhile: this is a trial of the wake. There is nothing to 
 
 /// Tries the wakes of these agents, each once, and says how each came out.
 pub(crate) async fn try_each(setup: &Setup, agents: &[AgentId]) -> Vec<Result<String, String>> {
-    let (mut outcomes, mut webhooks, mut commands) = (Vec::new(), Vec::new(), Vec::new());
+    let mut outcomes = Vec::new();
+    let mut webhooks = Vec::new();
+    let mut commands = Vec::new();
     for agent in agents {
         let wake = setup.policy(agent).agent.wake().clone();
         let mut note = |outcome: Result<(), String>, success| {

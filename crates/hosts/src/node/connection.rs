@@ -173,11 +173,14 @@ impl Node {
     pub(super) fn open_worker(&self) -> Result<Channel, String> {
         let daemon = self.daemon.lock().clone().ok_or("its node is not connected")?;
         let (near, far) = tokio::io::duplex(STREAM_BUFFER_BYTES);
-        let ((reader, writer), (from_handle, to_handle)) = (tokio::io::split(near), tokio::io::split(far));
-        let ((chunks, received), (ended, ending)) = (mpsc::channel(MAX_WAITING_CHUNKS), oneshot::channel());
+        let (reader, writer) = tokio::io::split(near);
+        let (from_handle, to_handle) = tokio::io::split(far);
+        let (chunks, received) = mpsc::channel(MAX_WAITING_CHUNKS);
+        let (ended, ending) = oneshot::channel();
         let mut streams = daemon.streams.lock();
         streams.last_number += 1;
-        let (number, sending) = (streams.last_number, daemon.clone());
+        let number = streams.last_number;
+        let sending = daemon.clone();
         daemon.link.send(&Packet::Open(number));
         tokio::spawn(pour(received, to_handle));
         let sender = tokio::spawn(async move { sending.link.send_stream(number, from_handle).await });

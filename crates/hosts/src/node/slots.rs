@@ -183,7 +183,8 @@ impl Node {
 
     fn start_worker(self: &Arc<Self>) -> Arc<Worker> {
         let worker = Worker::new(&self.roster, self.reachable.subscribe(), std::future::ready(self.open_worker()));
-        let (node, this) = (self.clone(), worker.clone());
+        let node = self.clone();
+        let this = worker.clone();
         tokio::spawn(async move {
             this.idle_for(SPARE_PATIENCE).await;
             this.stop().await;

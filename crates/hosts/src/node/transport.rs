@@ -87,7 +87,8 @@ pub(super) async fn connect(pairing: &Pairing, exec: Option<&Exec>, run: u64, re
 impl Shell {
     async fn through_program(pairing: &Pairing) -> Result<Self, String> {
         // Starting a program waits for its file and its directory, either of which may be on a mount that hangs.
-        let (program, directory) = (pairing.program.clone(), pairing.directory.clone());
+        let program = pairing.program.clone();
+        let directory = pairing.directory.clone();
         let has_directory = look_up(move || program.exists() & directory.is_dir()).await;
         let has_directory = has_directory.ok_or("the disk or mount of its transport does not answer.")?;
         let mut child = command(pairing, has_directory)
@@ -202,7 +203,8 @@ fn script(pairing: &Pairing, run: u64) -> Result<String, String> {
         absolute if absolute.starts_with('/') => quote(absolute)?.into_owned(),
         relative => format!("\"$HOME\"/{}", quote(relative)?),
     };
-    let (id, grace) = (&pairing.id, pairing.node.orphan_grace_ms);
+    let id = &pairing.id;
+    let grace = pairing.node.orphan_grace_ms;
     let spare_home = pairing.node.home.is_none().then(|| format!("${{TMPDIR:-/tmp}}/meanwhile-{id}"));
     Ok(format!(
         r#"{{

@@ -89,7 +89,8 @@ impl Tunable {
             warnings.push(format!("{name} is ignored; it must be a number, with no unit or separator"));
             return None;
         };
-        let (min, max) = (*self.range.start(), *self.range.end());
+        let min = *self.range.start();
+        let max = *self.range.end();
         let clamped = number.clamp(min as f64, max as f64);
         if clamped != number {
             warnings.push(format!("{name} is {number}, outside {min} to {max}; using {clamped}"));

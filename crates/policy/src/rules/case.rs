@@ -155,7 +155,8 @@ impl<'a> Case<'a> {
     /// A rule such as `CC=clang make *`. It must spell out all up to the program, since a wildcard spans words.
     fn rule_for_whole(&self, part: &Part, needs_exact: bool) -> Option<&Rule> {
         let (words, count) = part.whole.as_ref()?;
-        let (line, start) = (Line::of_args(words), Line::of_args(words.get(..*count)?));
+        let line = Line::of_args(words);
+        let start = Line::of_args(words.get(..*count)?);
         let is_narrow =
             |pattern: &Pattern| pattern.spelled_len() >= start.len() && (!needs_exact || pattern.is_exact());
         self.allowed().find(|rule| rule.pattern().is_some_and(|pattern| pattern.matches(&line) && is_narrow(pattern)))

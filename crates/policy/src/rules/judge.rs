@@ -40,7 +40,8 @@ impl Guard {
         }
 
         let is_listing = self.security.value == Security::Allowlist;
-        let (mut misses, mut allowed) = (Vec::new(), None);
+        let mut misses = Vec::new();
+        let mut allowed = None;
         for part in parts.iter().filter(|_| is_listing || self.ask.value == Ask::Always) {
             match case.allowance(part) {
                 Ok(rule) => allowed = allowed.or(rule.map(|rule| (part, rule))),

@@ -35,7 +35,8 @@ pub(super) struct Stdin {
 
 impl Stdin {
     pub(super) fn new(input: Option<Input>) -> Self {
-        let (was_open, input) = (input.is_some(), input.map(Arc::new));
+        let was_open = input.is_some();
+        let input = input.map(Arc::new);
         Self { input, was_open, queue: VecDeque::new(), writer: None, ending: false, open_line: 0, undelivered: 0 }
     }
 

@@ -41,7 +41,8 @@ fn changes(report: &[u8]) -> Result<ShellState, Unreported> {
 fn exports(mut listing: &[u8]) -> Exports<'_> {
     let mut exports = Exports::new();
     while let Some(end) = listing.iter().position(|byte| b"=\n".contains(byte)) {
-        let (declaration, rest) = (&listing[..end], &listing[end + 1..]);
+        let declaration = &listing[..end];
+        let rest = &listing[end + 1..];
         let has_value = listing[end] == b'=';
         listing = rest;
         if has_value {

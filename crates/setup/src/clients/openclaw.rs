@@ -28,7 +28,8 @@ pub(super) fn file(place: &Place) -> PathBuf {
 }
 
 pub(super) fn plan(plan: &mut Plan, place: &Place) -> Result<(), Refusal> {
-    let (file, config) = (plan.file.clone(), plan.theirs.clone());
+    let file = plan.file.clone();
+    let config = plan.theirs.clone();
     if !file.exists() {
         return Err(Refusal::new(format!("{} does not exist. Run `openclaw onboard` first.", file.display())));
     }
@@ -109,7 +110,9 @@ fn reason_to_keep_its_shell(config: &Value, agents: &[String]) -> Option<&'stati
 }
 
 fn wake(plan: &mut Plan, place: &Place, config: &Value, our_agent: &str, agent: &str) -> Result<(), String> {
-    let (file, hooks, gateway) = (plan.file.clone(), &config["hooks"], &config["gateway"]);
+    let file = plan.file.clone();
+    let hooks = &config["hooks"];
+    let gateway = &config["gateway"];
     let ours = ["agents", "entries", our_agent, "wake", "webhook"];
     if hooks["enabled"] == false {
         return Err("hooks.enabled is false".into());

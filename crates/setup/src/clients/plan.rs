@@ -64,7 +64,8 @@ impl Plan {
         let theirs = document.value().clone();
         let earlier_token = document.original()["hooks"]["token"].as_str().map(Into::into);
         if lookup(&theirs, entry).is_some_and(|entry| is_indirect(entry, place)) {
-            let (file, entry) = (file.display(), entry.join("."));
+            let file = file.display();
+            let entry = entry.join(".");
             return Err(Refusal::new(format!(
                 "{file} reaches meanwhile over HTTP or through another program. To replace that, remove {entry} there."
             )));

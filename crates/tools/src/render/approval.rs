@@ -7,7 +7,8 @@ use crate::reply::Reply;
 
 /// `reason` is given once, by the `exec` call.
 pub fn approval_pending(voice: Voice, Summary { profile, snapshot }: &Summary, reason: Option<&str>) -> Reply {
-    let (id, approval) = (&profile.id, snapshot.approval.as_deref().unwrap_or_default());
+    let id = &profile.id;
+    let approval = snapshot.approval.as_deref().unwrap_or_default();
     let why = reason.map(|reason| format!(": {}", reason.trim_end_matches('.'))).unwrap_or_default();
     let waits = format!("Session {id} has not started. It waits for a person's approval{why}.");
     let way = voice.pick(
@@ -22,7 +23,8 @@ pub fn approval_pending(voice: Voice, Summary { profile, snapshot }: &Summary, r
 
 /// The result for a command whose host is not ready.
 pub fn host_pending(voice: Voice, Summary { profile, snapshot }: &Summary) -> Reply {
-    let (id, why) = (&profile.id, snapshot.pending.as_deref().unwrap_or_default());
+    let id = &profile.id;
+    let why = snapshot.pending.as_deref().unwrap_or_default();
     let waits = format!("Session {id} has not started: {}.", why.trim_end_matches('.'));
     let way = voice.pick(
         "It starts by itself when it can. Call process wait, or kill; do not run it again.".to_owned(),

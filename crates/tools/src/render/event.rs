@@ -59,7 +59,8 @@ fn line(Summary { profile, .. }: &Summary, what: &str) -> String {
 fn about(session: &Summary, details: Details, kind: EventKind, what: &str) -> Event {
     let Details { session_id, name, status, exit_code, exit_signal, exit_reason, cleanup, prompt, secret, .. } =
         details;
-    let (status, text) = (Some(status), line(session, what));
+    let status = Some(status);
+    let text = line(session, what);
     Event {
         kind,
         text,

@@ -102,7 +102,8 @@ pub fn removed(profile: &Profile, cleanup: Option<Cleanup>) -> Reply {
 }
 
 fn gone(profile: &Profile, text: String, cleanup: Option<Cleanup>) -> Reply {
-    let (session_id, name) = (Some(profile.id.to_string()), Some(profile.name.clone()));
+    let session_id = Some(profile.id.to_string());
+    let name = Some(profile.name.clone());
     Reply::saying(text, Details { session_id, name, cleanup, ..Details::default() })
 }
 

@@ -45,7 +45,8 @@ pub fn check_terminal_size(cols: Option<u16>, rows: Option<u16>) -> Result<(), R
     if cols.is_none_or(|cols| COLS.contains(&cols)) && rows.is_none_or(|rows| ROWS.contains(&rows)) {
         return Ok(());
     }
-    let (cols, rows) = (COLS.into_inner(), ROWS.into_inner());
+    let cols = COLS.into_inner();
+    let rows = ROWS.into_inner();
     Err(Refusal::new(format!("A terminal has {} to {} `cols`, and {} to {} `rows`.", cols.0, cols.1, rows.0, rows.1)))
 }
 

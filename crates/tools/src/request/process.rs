@@ -159,7 +159,8 @@ fn action(name: &str, args: &mut Args) -> Result<Action, Refusal> {
         "write" => send(Input::Write { data: text("data"), eof: args.has("eof") }, args),
         "send-keys" => {
             let literal = text("literal");
-            let (hex, keys) = (args.take("hex").unwrap_or_default(), args.take("keys").unwrap_or_default());
+            let hex = args.take("hex").unwrap_or_default();
+            let keys = args.take("keys").unwrap_or_default();
             send(Input::Keys { literal, hex, keys }, args)
         }
         "submit" => send(Input::Submit(text("data")), args),

@@ -51,7 +51,8 @@ impl<'a> Section<'a> {
 
     /// The value of a key that has an older spelling.
     pub fn get_or_alias(&self, key: &'static str, alias: &'static str) -> Result<Option<Field<'a>>> {
-        let (field, aliased) = (self.get(key)?, self.get(alias)?);
+        let field = self.get(key)?;
+        let aliased = self.get(alias)?;
         if let (Some(field), Some(aliased)) = (&field, &aliased) {
             aliased.agree_with(field)?;
         }

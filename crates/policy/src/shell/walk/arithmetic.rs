@@ -51,7 +51,8 @@ impl Walk {
     pub(super) fn extended_test(&mut self, words: &[Word]) {
         let values: Vec<_> = words.iter().map(|word| self.value(&word.atoms)).collect();
         for (at, word) in words.iter().enumerate() {
-            let (before, after) = (values.get(at.wrapping_sub(1)), values.get(at + 1));
+            let before = values.get(at.wrapping_sub(1));
+            let after = values.get(at + 1);
             match word.source.as_str() {
                 "-eq" | "-ne" | "-lt" | "-le" | "-gt" | "-ge"
                     if !before.into_iter().chain(after).all(Arg::is_number) =>

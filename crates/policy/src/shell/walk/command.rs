@@ -259,12 +259,13 @@ impl Walk {
             }
         };
         let dialect = if words[0].base_name() == "bash" { Dialect::Bash } else { Dialect::Posix };
-        let before = (std::mem::replace(&mut self.dialect, dialect), self.scope.start_shell());
+        let outer_dialect = std::mem::replace(&mut self.dialect, dialect);
+        let horizon = self.scope.start_shell();
         let inside = |walk: &mut Self| walk.evaluate_text(&[text]);
         let is_transparent = is_transparent && matches!(shell.input, Input::Text(_));
         self.nested(|walk| if is_transparent { walk.subshell(inside) } else { walk.only_seeing(inside) });
-        self.dialect = before.0;
-        self.scope.resume(before.1);
+        self.dialect = outer_dialect;
+        self.scope.resume(horizon);
     }
 
     fn find(&mut self, words: &[Arg], is_system: bool) {

@@ -19,7 +19,8 @@ pub(super) const UNUSUAL: Doubt = "its syntax is unusual";
 
 /// The directories of either.
 pub(super) fn either(one: &Dirs, other: &Dirs) -> Dirs {
-    let (one, other) = (one.as_ref()?, other.as_ref()?);
+    let one = one.as_ref()?;
+    let other = other.as_ref()?;
     let all: Vec<_> = one.iter().chain(other.iter().filter(|dir| !one.contains(dir))).cloned().collect();
     (all.len() <= MAX_DIRS).then(|| all.into())
 }

@@ -136,10 +136,11 @@ impl Walk {
 
     /// Walks what runs in a process of its own.
     fn subshell(&mut self, walk: impl FnOnce(&mut Self)) {
-        let before = (self.dirs.clone(), self.repeats);
-        self.repeats = false;
+        let dirs = self.dirs.clone();
+        let repeats = std::mem::take(&mut self.repeats);
         self.branch(walk);
-        (self.dirs, self.repeats) = before;
+        self.dirs = dirs;
+        self.repeats = repeats;
     }
 
     /// Walks what runs at a time that is not known: a function's body or a trap.

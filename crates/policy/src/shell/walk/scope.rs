@@ -38,6 +38,12 @@ pub(super) struct Scope {
     pub facts: Facts,
     /// Variables with their values, and functions with none.
     bound: Vec<(String, Option<Arg>)>,
+    horizon: Horizon,
+}
+
+/// How far back the names in a scope still hold.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Horizon {
     /// The variables before this place are those of another time.
     floor: usize,
     /// The functions before this place are those of another shell.
@@ -47,7 +53,7 @@ pub(super) struct Scope {
 
 impl Scope {
     pub fn new(facts: Facts) -> Self {
-        Self { facts, bound: Vec::new(), floor: 0, function_floor: 0, is_deferred: false }
+        Self { facts, bound: Vec::new(), horizon: Horizon::default() }
     }
 
     pub fn mark(&self) -> usize {
@@ -59,28 +65,24 @@ impl Scope {
     }
 
     /// Hides the variables until [`resume`](Self::resume).
-    pub fn defer(&mut self) -> (usize, usize, bool) {
-        let before = (self.floor, self.function_floor, self.is_deferred);
-        self.floor = self.mark();
-        self.is_deferred = true;
-        before
+    pub fn defer(&mut self) -> Horizon {
+        let hiding = Horizon { floor: self.mark(), is_deferred: true, ..self.horizon };
+        std::mem::replace(&mut self.horizon, hiding)
     }
 
     /// Hides the variables and the functions until [`resume`](Self::resume).
-    pub fn start_shell(&mut self) -> (usize, usize, bool) {
-        let before = (self.floor, self.function_floor, self.is_deferred);
-        self.floor = self.mark();
-        self.function_floor = self.mark();
-        before
+    pub fn start_shell(&mut self) -> Horizon {
+        let hiding = Horizon { floor: self.mark(), function_floor: self.mark(), ..self.horizon };
+        std::mem::replace(&mut self.horizon, hiding)
     }
 
-    pub fn resume(&mut self, before: (usize, usize, bool)) {
-        (self.floor, self.function_floor, self.is_deferred) = before;
+    pub fn resume(&mut self, before: Horizon) {
+        self.horizon = before;
     }
 
     /// Notes that the name may be given this value, or be unset.
     pub fn change(&mut self, name: &str, value: &Arg) {
-        if self.is_deferred || self.bound.iter().any(|(bound, _)| bound == name) {
+        if self.horizon.is_deferred || self.bound.iter().any(|(bound, _)| bound == name) {
             self.distrust(name);
         }
         if !value.is_number() && !self.facts.wordy.contains(name) {
@@ -100,7 +102,7 @@ impl Scope {
     }
 
     pub fn value(&self, name: &str) -> Arg {
-        let mut visible = self.bound.iter().skip(self.floor).rev();
+        let mut visible = self.bound.iter().skip(self.horizon.floor).rev();
         match visible.find(|(bound, _)| bound == name).and_then(|(_, value)| value.as_ref()) {
             Some(value) if !self.facts.changed.contains(name) => value.clone(),
             Some(_) if !self.facts.wordy.contains(name) => Arg::hole(Kind::Number),
@@ -116,7 +118,7 @@ impl Scope {
     }
 
     pub fn has_function(&self, name: &str) -> bool {
-        self.bound.iter().skip(self.function_floor).any(|(bound, value)| bound == name && value.is_none())
+        self.bound.iter().skip(self.horizon.function_floor).any(|(bound, value)| bound == name && value.is_none())
             && !self.facts.changed.contains(name)
     }
 }
