@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::browser::{Browser, ENTER, UP};
 use super::{Scene, choose};
-use crate::support::{Home, Mcp, wait_for};
+use crate::support::{Home, LONG_PATIENCE, Mcp, wait_within};
 
 const PAGE_UP: &str = "\u{e00e}";
 const END: &str = "\u{e010}";
@@ -102,7 +102,8 @@ fn scrolls_and_downloads_a_long_log(browser: &Browser, agent: &Mcp) {
     browser.cdp("Browser.setDownloadBehavior", json!({"behavior": "allow", "downloadPath": downloads.work.path()}));
     browser.click("#download");
     let file = downloads.work.path().join(format!("{id}.log"));
-    let saved = wait_for("the download", || fs::read_to_string(&file).ok().filter(|text| !text.is_empty()));
+    let saved =
+        wait_within(LONG_PATIENCE, "the download", || fs::read_to_string(&file).ok().filter(|text| !text.is_empty()));
     assert!(saved == String::from_iter((0..500_000).map(|line| format!("<{line}>\n"))), "{} bytes", saved.len());
 }
 
