@@ -16,7 +16,7 @@ from .rig import PATIENCE_SECONDS, Client, Gateway, at_once
 MOST_OPEN = 32
 MOST_BYTES = 100_000
 NAME_CHARS = 8
-# Each agent's commands are judged on a thread, whose heap glibc does not shrink for the next one.
+# Each agent's commands are judged on a thread, whose heap glibc keeps for the next one.
 KEPT_BY_A_THREAD_MIB = 6
 # The answers that are given to one question at the same moment. With none, its agent withdraws it.
 FATES = [["once"], ["deny"], ["once", "once"], ["once", "deny"], []]
@@ -45,11 +45,15 @@ def ask(client: Client, name: str, size: int) -> Json:
     return client.attempt("exec", command=f"printf '%.{NAME_CHARS}s\\n' {name.ljust(size, 'x')} >>ran", yieldMs=10)
 
 
+def check_refused(client: Client, size: int, cause: str) -> None:
+    details = ask(client, "refused", size)
+    assert cause in details.get("error", ""), details
+
+
 def fill(client: Client, names: list[str], size: int) -> dict[str, Json]:
-    assert "too long" in ask(client, "too-long", 10 * MOST_BYTES)["error"]
     questions = {name: ask(client, name, size) for name in names}
     assert all(question["status"] == "approval-pending" for question in questions.values()), questions
-    assert "too many commands wait for approval" in ask(client, "too-many", size)["error"]
+    check_refused(client, size, "too many commands wait for approval")
     return questions
 
 
@@ -80,6 +84,7 @@ def rows(chance: random.Random, short: bool) -> Iterator[Row]:
         approved: list[str] = []
         listings = []
         with gateway.giving_back(clients[0], keeps_mib=agents * KEPT_BY_A_THREAD_MIB) as figures:
+            check_refused(clients[0], 10 * MOST_BYTES, "too long")
             for _ in range(rounds):
                 shares = [(client, [next(names) for _ in range(MOST_OPEN)], size) for client in clients]
                 asked = at_once(lambda share: fill(*share), shares, agents)

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use meanwhile_policy::{AgentId, Project};
 use meanwhile_session::Spec;
-use meanwhile_session::threads::{LOOK_UP_LIMIT, return_memory_soon};
+use meanwhile_session::threads::LOOK_UP_LIMIT;
 use meanwhile_sync::{Fetched, Names, Pulse, Pushed, Store};
 use meanwhile_tools::Refusal;
 use meanwhile_tools::words::{label, span};
@@ -25,9 +25,6 @@ use crate::worker::Worker;
 const PEER_PATIENCE: Duration = Duration::from_secs(600);
 const CHECK: Duration = Duration::from_millis(500);
 const BUFFER_BYTES: usize = 64 << 10;
-
-/// A transfer of more files or chunks than this leaves enough freed memory to be worth giving back.
-const MANY_STEPS: u64 = 10_000;
 
 /// A thread that waits for a hung mount cannot be ended, so their number is limited.
 static THREADS: Semaphore = Semaphore::const_new(1024);
@@ -115,12 +112,7 @@ async fn transfer<T: Send + 'static>(
     let watched = GiveUp(Arc::default());
     let pulse = watched.0.clone();
     let (sender, outcome) = oneshot::channel();
-    std::thread::Builder::new().name("files".into()).spawn(move || {
-        drop((sender.send(work(far, &pulse)), place));
-        if pulse.steps() > MANY_STEPS {
-            return_memory_soon();
-        }
-    })?;
+    std::thread::Builder::new().name("files".into()).spawn(move || drop((sender.send(work(far, &pulse)), place)))?;
     let finished = async {
         // The last bytes are on their way when the thread ends, so this goes on until the other end has closed too.
         let carry = async move {
