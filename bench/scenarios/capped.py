@@ -7,10 +7,10 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import Row, family, pss_mib
+from measure import Row, pss_mib
 from servers import Json
 
-from .rig import Client, Gateway, census, eventually, rest
+from .rig import Client, Gateway, census, eventually, inspectable, rest
 
 # The allocator keeps some of what was freed. Each scenario passes many times this much.
 MEMORY_SLACK_MIB = 16
@@ -55,7 +55,7 @@ class CappedGateway(Gateway):
             super().start("prlimit", f"--data={self.cap_bytes}", *prefix)
 
     def memory_mib(self) -> float:
-        return pss_mib(family(self.process.pid))
+        return pss_mib(inspectable(self))
 
     @contextlib.contextmanager
     def giving_back(self, client: Client, keeps_mib: int = 0) -> Iterator[list[Row]]:

@@ -180,13 +180,18 @@ class Client:
             self._stream.close()
 
 
+def inspectable(gateway: Gateway) -> list[int]:
+    """It and its descendants. Only root may look into a sandbox's worker."""
+    return [pid for pid in family(gateway.process.pid) if os.access(f"/proc/{pid}/fd", os.R_OK)]
+
+
 def census(gateway: Gateway) -> dict[str, int]:
-    pids = family(gateway.process.pid)
+    pids = inspectable(gateway)
     try:
         descriptors, threads = (sum(len(os.listdir(f"/proc/{pid}/{kind}")) for pid in pids) for kind in ("fd", "task"))
-    except (FileNotFoundError, ProcessLookupError):
+    except (FileNotFoundError, PermissionError, ProcessLookupError):
         return census(gateway)
-    return {"descriptors": descriptors, "threads": threads, "processes": len(pids)}
+    return {"descriptors": descriptors, "threads": threads, "processes": len(family(gateway.process.pid))}
 
 
 def rest(gateway: Gateway, client: Client) -> None:
