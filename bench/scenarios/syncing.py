@@ -14,7 +14,9 @@ from .rig import Client, at_once
 MOST_ENTRIES = 200_000
 MOST_BYTES = 2 << 30
 # A folder and its files.
-ENTRIES_IN_A_PART = 100
+ENTRIES_IN_A_PART = 500
+# The others are empty, because a disk that discards each freed block takes many minutes to delete them all.
+FILLED_EACH = 4
 CALLERS = 4
 # Each sync has a thread, whose heap glibc keeps for the next one.
 KEPT_BY_A_THREAD_MIB = 20
@@ -36,7 +38,8 @@ def make_project(root: Path, entries: int) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
     for part in range(entries // ENTRIES_IN_A_PART):
         (root / f"part{part}").mkdir(parents=True)
-        files |= {f"part{part}/file{n}": b"%d %d\n" % (part, n) for n in range(ENTRIES_IN_A_PART - 1)}
+        files |= {f"part{part}/file{n}": b"" for n in range(ENTRIES_IN_A_PART - 1)}
+        files |= {f"part{part}/file{n}": b"%d %d\n" % (part, n) for n in range(FILLED_EACH)}
     for name, content in files.items():
         (root / name).write_bytes(content)
     return files
@@ -45,12 +48,12 @@ def make_project(root: Path, entries: int) -> dict[str, bytes]:
 def change_project(root: Path, files: dict[str, bytes], chance: random.Random) -> None:
     """Renames some files, and rewrites others with as many bytes as they had."""
     for name in chance.sample(list(files), len(files) // 100):
-        if chance.random() < 0.5:
-            (root / name).rename(root / f"{name}.new")
-            files[f"{name}.new"] = files.pop(name)
-        else:
-            files[name] = chance.randbytes(len(files[name]))
-            (root / name).write_bytes(files[name])
+        (root / name).rename(root / f"{name}.new")
+        files[f"{name}.new"] = files.pop(name)
+    filled = [name for name in files if files[name]]
+    for name in chance.sample(filled, len(filled) // 4):
+        files[name] = chance.randbytes(len(files[name]))
+        (root / name).write_bytes(files[name])
 
 
 def sync(client: Client, root: Path, command: str = "true") -> Path:
