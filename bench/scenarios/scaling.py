@@ -55,7 +55,8 @@ WORKS: dict[str, tuple[Work, int]] = {
     "sessions": (sessions, 100),
     "a long command": (command, 400_000),
     "a long write": (write, 1_500_000),
-    "many keys": (keys, 100_000),
+    # A request holds at most 65,536 values.
+    "many keys": (keys, 6_000),
 }
 
 
