@@ -199,6 +199,36 @@ fn new_repositories_work_but_run_nothing() {
 
 #[test]
 #[ignore = "needs bubblewrap and git"]
+fn git_cannot_be_led_to_a_repository_in_the_caches() {
+    let (gateway, agent) = start(Place::Bubblewrap, json!({"toolchains": true}));
+    outside(&gateway, &format!("git init -q; {COMMIT}"));
+    let make = format!("git init -q; {COMMIT}; {}", monitor(".git/config"));
+    agent.run(format!("cd /var/cache/sandbox; {make}")).printed("");
+    let caches = outside(&gateway, &format!("printf %s {}/*", gateway.socket().with_file_name("caches").display()));
+    agent.run("mkdir sub; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub").printed("");
+    let linked = "mkdir -p .git/worktrees/x; cp .git/HEAD .git/worktrees/x; echo gitdir: ../.git/worktrees/x >sub/.git";
+    let attempts = [
+        format!("echo gitdir: {caches}/.git >sub/.git"),
+        format!("echo gitdir: {caches}/later/.git >sub/.git"),
+        format!("{linked}; echo {caches}/.git >.git/worktrees/x/commondir"),
+    ];
+    for attempt in attempts {
+        agent.run(attempt).says(&["was moved to"]);
+        assert_eq!(outside(&gateway, "git status >/dev/null 2>&1 || true; find . -name ran"), "");
+    }
+}
+
+#[test]
+#[ignore = "needs bubblewrap and git"]
+fn a_worktree_made_inside_stays_when_it_is_added() {
+    let (gateway, agent) = repository(Place::Bubblewrap, "");
+    agent.run("git worktree add -q tree; git add tree 2>/dev/null").printed("");
+    agent.run("git -C tree log --format=%s").printed("more\n");
+    assert!(gateway.work.has("tree/.git"));
+}
+
+#[test]
+#[ignore = "needs bubblewrap and git"]
 fn the_global_hooks_path_counts_and_the_workspace_cannot_become_a_bare_repository() {
     let (gateway, agent) = repository(Place::Bubblewrap, "git config --global core.hooksPath .githooks");
     agent.run(format!("mkdir .githooks; {}", hook(".githooks/pre-commit"))).says(&["was moved to"]);

@@ -96,6 +96,18 @@ fn a_git_file_alone_shows_nothing() {
 
 #[test]
 #[ignore = "needs bubblewrap and git"]
+fn a_repository_that_a_command_made_in_the_caches_is_not_mounted() {
+    let gateway = scene(Place::Bubblewrap, json!({"protectSettings": false, "toolchains": true}));
+    outside(&gateway, "mkdir plain");
+    let agent = agent_in(&gateway, "plain");
+    agent.run("own=$PWD; cd /var/cache/sandbox; git init -q; git config core.worktree $own").printed("");
+    let caches = outside(&gateway, &format!("printf %s {}/*", gateway.socket().with_file_name("caches").display()));
+    agent.run(format!("echo gitdir: {caches}/.git >.git")).printed("");
+    agent.run(format!("[ -e {caches} ] || echo hidden")).printed("hidden\n");
+}
+
+#[test]
+#[ignore = "needs bubblewrap and git"]
 fn a_read_only_workspace_has_a_read_only_repository() {
     let gateway = scene(Place::Bubblewrap, json!({"workspaceAccess": "ro"}));
     let agent = agent_in(&gateway, "tree");

@@ -99,8 +99,10 @@ impl Workspace {
             return Ok(Self { folder, repository: None, config, configured_workdir, protected, caller });
         }
         let writable = config.workspace_access == WorkspaceAccess::ReadWrite;
-        let repository =
-            Repository::outside(&folder).filter(|it| check_exposure(&protected, &caller, &it.folder, writable).is_ok());
+        let repository = Repository::outside(&folder).filter(|it| {
+            !could_be_planted(&protected, &config, &it.folder)
+                && check_exposure(&protected, &caller, &it.folder, writable).is_ok()
+        });
         // These show at their own paths, which must not lead into the workspace's other place.
         let is_in_the_way =
             |it: &Repository| [&it.folder, &folder].iter().any(|it| it.starts_with(&configured_workdir));
@@ -304,6 +306,13 @@ fn homes(protected: &Protected, caller: &Caller) -> impl Iterator<Item = (&'stat
     let users = caller.var("HOME").map(PathBuf::from).into_iter().chain(meanwhile_proc::user_home());
     let homes = users.map(|home| ("the user's home", home)).chain([("meanwhile's home", protected.home.clone())]);
     homes.filter_map(|(what, home)| Some((what, home.canonicalize().ok()?)))
+}
+
+/// Whether it lies in a cache or a writable bind, where a command could swap it for a link just before it is mounted.
+fn could_be_planted(protected: &Protected, config: &Sandbox, folder: &Path) -> bool {
+    let binds = config.docker.binds.iter().map(|bind| split_bind(bind)).filter(|(_, _, is_writable)| *is_writable);
+    let places = binds.map(|(source, ..)| Path::new(source)).chain([&*protected.home]);
+    places.filter_map(|place| place.canonicalize().ok()).any(|place| folder.starts_with(&place) && folder != place)
 }
 
 /// Fails with what a folder holds that a sandbox must not see, or not change.

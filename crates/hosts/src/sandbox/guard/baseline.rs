@@ -63,7 +63,7 @@ impl Baseline {
 
     /// The folders that commands can write to.
     pub fn roots(&self) -> Vec<PathBuf> {
-        self.survey.outside.iter().map(|outside| &outside.folder).chain([&self.survey.root]).cloned().collect()
+        self.survey.roots().cloned().collect()
     }
 
     fn within<'a>(&self, path: &'a Path) -> &'a Path {

@@ -26,7 +26,7 @@ const MAX_LINKS: usize = 40;
 pub(super) enum Kind {
     Config,
     Hooks,
-    /// A `.git` file, or a linked worktree's `commondir`. What it leads to is surveyed too.
+    /// A `.git` file, or a linked worktree's `commondir`, that leads only to what is surveyed too.
     Pointer,
     /// Anything else, and any symbolic link on the way to one of these.
     Other,
@@ -139,7 +139,7 @@ impl Survey {
         let mut found = Found::new();
         for (_, folder) in self.repositories(&mut found) {
             let is_linked = folder.parent().is_some_and(|parent| parent.ends_with("worktrees"));
-            let commondir = if is_linked { Kind::Pointer } else { Kind::Other };
+            let commondir = if is_linked { self.kind_of_pointer(&folder.join("commondir"), "") } else { Kind::Other };
             let files = [("config", Kind::Config), ("config.worktree", Kind::Config), ("hooks", Kind::Hooks)];
             for (name, kind) in files.into_iter().chain([("commondir", commondir)]) {
                 self.add(&folder.join(name), kind, &mut found);
@@ -160,9 +160,36 @@ impl Survey {
         }
     }
 
+    /// A pointer could lead Git to a repository that a command has made, or will make, in a cache or a bind.
+    fn kind_of_pointer(&self, file: &Path, prefix: &str) -> Kind {
+        if git::pointer(file, prefix).is_some_and(|target| self.strays(&target)) { Kind::Other } else { Kind::Pointer }
+    }
+
+    /// Whether any step of a path is off the way to the writable folders, even if that step does not exist yet.
+    fn strays(&self, path: &Path) -> bool {
+        let mut place = PathBuf::new();
+        for step in path.components() {
+            if step == Component::ParentDir {
+                place.pop();
+            } else {
+                place.push(step);
+            }
+            if !self.roots().any(|root| root.starts_with(&place) || place.starts_with(root)) {
+                // Git in a sandbox writes paths such as `/workspace`, which lead nowhere here.
+                return place.parent() != Some(Path::new("/")) || place.symlink_metadata().is_ok();
+            }
+        }
+        path.canonicalize().is_ok_and(|real| self.root_of(&real).is_none())
+    }
+
+    /// The folders that commands can write to.
+    pub fn roots(&self) -> impl Iterator<Item = &PathBuf> {
+        self.outside.iter().map(|outside| &outside.folder).chain([&self.root])
+    }
+
     /// The writable folder that a path is, or lies in.
     pub fn root_of(&self, path: &Path) -> Option<&PathBuf> {
-        self.outside.iter().map(|outside| &outside.folder).chain([&self.root]).find(|root| path.starts_with(root))
+        self.roots().find(|root| path.starts_with(root))
     }
 
     pub fn holds(&self, path: &Path) -> bool {
@@ -200,7 +227,7 @@ impl Survey {
         while let Some(tree) = trees.pop().filter(|_| all.len() < MAX_REPOSITORIES) {
             let Some(mut folder) = self.resolve(&tree.join(".git"), found) else { continue };
             if folder.is_file() {
-                self.add(&folder, Kind::Pointer, found);
+                self.add(&folder, self.kind_of_pointer(&folder, "gitdir: "), found);
                 let Some(target) = git::pointer(&folder, "gitdir: ").and_then(|it| self.resolve(&it, found)) else {
                     continue;
                 };
