@@ -76,6 +76,8 @@ fn codes_and_messages_are_those_of_bash_itself(place: Place) {
         "f() { echo $A; }; A=1 f",
         "true; PATH=/absent ls",
         "true; 1A=1 ls",
+        "true; RANDOM=5 printenv RANDOM",
+        "declare -a A; A=2 printenv A",
         "ulimit -f 0; echo ran",
         "ulimit -f 0; sh -c 'echo ran; echo more >f'",
     ] {

@@ -14,6 +14,10 @@ const OF_THE_SHELL: &str = ". alias autoload bg bind break builtin caller case c
     readonly repeat return select set setopt shift shopt source suspend then time times trap type typeset ulimit umask \
     unalias unsetopt until wait while";
 
+/// Variables that `export` would not simply hand to a program, since the shell computes them or acts on them.
+const SPECIAL_VARIABLES: &str = "BASHPID DIRSTACK EPOCHREALTIME EPOCHSECONDS FUNCNAME GROUPS HISTCMD LINENO OPTIND \
+    PIPESTATUS RANDOM SECONDS SHLVL SRANDOM";
+
 /// The text between two operators.
 #[derive(Debug, Default)]
 struct Command<'a> {
@@ -65,7 +69,14 @@ pub(super) fn last_program(text: &str) -> Option<(usize, Vec<&str>)> {
     let are_literal = !assignments.iter().any(|word| {
         word.starts_with(|it: char| it == '=' || it.is_ascii_digit()) || word.contains(|it| "$`~*?[({\n".contains(it))
     });
-    let is_plain = !last.is_attached && !closes && is_program(name) && are_literal;
+    // Earlier text may have made one an array or a number.
+    let are_ordinary = assignments.iter().filter_map(|word| word.split_once('=')).all(|(variable, _)| {
+        let is_special =
+            is_among(SPECIAL_VARIABLES, variable) || ["BASH_", "LC_"].iter().any(|it| variable.starts_with(it));
+        !is_special
+            && !text[..last.start].split(|it: char| !it.is_ascii_alphanumeric() && it != '_').any(|it| it == variable)
+    });
+    let is_plain = !last.is_attached && !closes && is_program(name) && are_literal && are_ordinary;
     (is_plain && !commands.iter().any(would_notice)).then_some((last.start, assignments))
 }
 
