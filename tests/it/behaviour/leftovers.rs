@@ -8,7 +8,10 @@ fn exec_answers_at_the_shells_exit_and_names_what_is_left(place: Place) {
     let agent = place.agent();
     for (start, pty) in [("", false), ("nohup", true), ("setsid", false), ("", true)] {
         let sleeper = Sleeper::new();
-        let reply = agent.exec(json!({"command": format!("{start} {sleeper} & echo ready"), "pty": pty}));
+        // A fork that has not yet become its program would be named as the shell.
+        let started = r#"until [ "$(head -c5 /proc/$!/cmdline)" = sleep ]; do :; done 2>/dev/null"#;
+        let command = format!("{start} {sleeper} & {started}; echo ready");
+        let reply = agent.exec(json!({"command": command, "pty": pty, "until": "exit"}));
         let id = reply.id();
         let reply = reply.has(json!({"status": "completed", "exitCode": 0, "cleanup": "pending"}));
         let reply = reply.says(&["ready", &sleeper.to_string(), &id]);

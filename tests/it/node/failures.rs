@@ -14,7 +14,7 @@ fn a_node_that_hears_nothing_stops_its_processes() {
     let (agent, sleeper) = (gateway.mcp("a"), Sleeper::new());
     let id = agent.background(format!("setsid {sleeper} & wait"));
     // A gateway that only has nothing to say is not taken for gone.
-    agent.run("sleep 4").printed("");
+    agent.exec(json!({"command": "sleep 4", "until": "exit"})).printed("");
     sleeper.assert_count(1);
     node.cut(&gateway);
     sleeper.await_count(0);

@@ -61,7 +61,8 @@ fn only_the_session_that_was_blocked_is_told(place: Place) {
     let (internet, gateway, agent) = start(place, lists);
     internet.resolve("own.example.com", Internet::OWN);
     let bystanders = [agent.background("cat"), agent.background("cat")];
-    let reply = agent.run(["a", "a", "b", "b", "c", "own"].map(fetch).join(" 2>&-; "));
+    let command = ["a", "a", "b", "b", "c", "own"].map(fetch).join(" 2>&-; ");
+    let reply = agent.exec(json!({"command": command, "until": "exit"}));
     let blocked = |name: &str, reason: &str, key: &str| json!({"host": format!("{name}.example.com"), "port": 80, "reason": reason, "key": format!("{KEY}.{key}")});
     let hosts = [
         blocked("b", "unlisted", "allowedDomains"),

@@ -47,8 +47,8 @@ impl<'a> Live<'a> {
         if self.output.is_some() { wanted.min(ANSWER_CHARS) } else { wanted }
     }
 
-    /// Passes on all but the last piece, and gives that in place of the answer's own output, with the size of all gaps. If nothing had been passed
-    /// on, and the answer has everything, there is no need.
+    /// Passes on all but the last piece, and gives that in place of the answer's own output, with the size of all gaps.
+    /// If nothing had been passed on, and the answer has everything, there is no need.
     pub async fn rest(&mut self, answer: &mut Answer) -> Option<Box<View>> {
         let output = self.output?;
         let is_cut = matches!(&answer.content, Content::Whole(all) if all.omitted_chars > 0);

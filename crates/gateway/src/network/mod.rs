@@ -25,8 +25,8 @@ use crate::guard::{Case, Guard, Pending, StoredRule};
 use crate::sessions::Sessions;
 use crate::setup::Setup;
 
-/// The proxy holds a refusal back for only a few seconds.
-const TRACE_PATIENCE: Duration = Duration::from_secs(2);
+/// A refusal that is not traced is in no result, and a busy machine can take seconds. The proxy waits longer still.
+const TRACE_PATIENCE: Duration = Duration::from_secs(10);
 
 /// A connection that falls further behind the removals of rules is closed, to be safe.
 const MAX_UNHEARD_REMOVALS: usize = 64;

@@ -14,7 +14,7 @@ use super::handle::Worker;
 /// A connection, or a plain HTTP request, that a sandboxed command wants to make.
 ///
 /// The listener gets it on the gateway's thread. A client that is refused is told only once this has been dropped, or
-/// after a few seconds, so its socket is still there to be traced, and its command's result can name the host.
+/// after some seconds, so its socket is still there to be traced, and its command's result can name the host.
 #[derive(Debug)]
 pub struct Attempt {
     /// The agent that last ran a command in the sandbox. Where agents share one, the session's owner is more exact.

@@ -14,11 +14,11 @@ use super::upstream::{Traffic, Upstream};
 use crate::worker::Verdict;
 
 /// How long a connection waits for the gateway to take note of it, and for a person's answer.
-const REPORT_LIMIT: Duration = Duration::from_secs(5);
+const REPORT_LIMIT: Duration = Duration::from_secs(15);
 const ANSWER_LIMIT: Duration = Duration::from_secs(3600);
 
 const RESOLVE_LIMIT: Duration = Duration::from_secs(15);
-/// Behind an upstream proxy, this machine's resolver often knows no outside name.
+/// Behind an upstream proxy, this machine's resolver often knows no outside name. Such a name is passed on unchecked.
 const RESOLVE_LIMIT_WITH_UPSTREAM: Duration = Duration::from_secs(2);
 
 pub(super) struct Gate {
