@@ -126,6 +126,8 @@ fn what_git_tracks_is_sent_unless_our_own_file_ignores_it() {
     assert_eq!(listing(&pair.copy()), ".gitignore .meanwhileignore a.log out out/deep out/deep/kept sub sub/a.log");
     pair.local.push("sub");
     assert_eq!(listing(&pair.copy()), "a.log");
+    std::fs::remove_file(pair.local.join("a.log")).unwrap();
+    assert!(crate::tracked::tracked(&pair.local, |_| false).is_empty());
 }
 
 #[test]

@@ -10,7 +10,7 @@ const MAX_PATHS: usize = 1 << 20;
 const MAX_REPOSITORIES: usize = 256;
 const MAX_POINTER_BYTES: u64 = 8192;
 
-/// The tracked paths under `root` that are not yet known, with the folders on the way to them.
+/// The tracked paths under `root` that exist and are not yet known, with the folders on the way to them.
 pub fn tracked(root: &Path, is_known: impl Fn(&Path) -> bool) -> HashSet<PathBuf> {
     let mut found = HashSet::new();
     let mut trees = Vec::from_iter(root.ancestors().find(|folder| folder.join(".git").exists()).map(Path::to_owned));
@@ -19,8 +19,10 @@ pub fn tracked(root: &Path, is_known: impl Fn(&Path) -> bool) -> HashSet<PathBuf
         walk_index(&index_of(&tree).unwrap_or_default(), |name, is_submodule| {
             let path = tree.join(name);
             let Ok(within) = path.strip_prefix(root) else { return };
-            if !is_known(within) && found.len() < MAX_PATHS {
-                found.extend(path.ancestors().take_while(|step| *step != root).map(Path::to_owned));
+            // A small index can name gigabytes of paths that do not exist.
+            if !is_known(within) && found.len() < MAX_PATHS && path.symlink_metadata().is_ok() {
+                let new = path.ancestors().take_while(|step| *step != root && !found.contains(*step));
+                found.extend(new.map(Path::to_owned).collect::<Vec<_>>());
             }
             trees.extend((is_submodule && trees.len() < MAX_REPOSITORIES).then_some(path));
         });
