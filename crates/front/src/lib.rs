@@ -24,21 +24,5 @@ mod service;
 pub mod socket;
 mod stdio;
 
-use futures_util::future::LocalBoxFuture;
-use meanwhile_hosts::Home;
-use meanwhile_tools::Refusal;
-
-pub use self::service::ServeOptions;
-
-// A future is compiled in the crate that boxes or polls it. These are boxed here because the binary's own crate is
-// built for speed, and would hold a second, larger copy of nearly the whole gateway.
-
-/// Runs a gateway until it is stopped. It is an error if any cleanup was uncertain.
-pub fn serve(home: Home, options: ServeOptions) -> LocalBoxFuture<'static, Result<(), Refusal>> {
-    Box::pin(service::serve(home, options))
-}
-
-/// Serves MCP until stdin ends.
-pub fn serve_stdio(connector: socket::Connector) -> LocalBoxFuture<'static, Result<(), Refusal>> {
-    Box::pin(stdio::serve(connector))
-}
+pub use service::{ServeOptions, serve};
+pub use stdio::serve_stdio;

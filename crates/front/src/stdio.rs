@@ -30,7 +30,8 @@ const MAX_BACKLOG_BYTES: usize = 16 << 20;
 /// How long a client that has closed stdin gets to read its last results.
 const PARTING: Duration = Duration::from_secs(5);
 
-pub(crate) async fn serve(connector: Connector) -> Result<(), Refusal> {
+/// Serves MCP until stdin ends.
+pub async fn serve_stdio(connector: Connector) -> Result<(), Refusal> {
     let (stdin, stdout) = rmcp::transport::io::stdio_pipes();
     let (outbox, write) = Outbox::new(stdout);
     let (sender, messages) = mpsc::channel(1);

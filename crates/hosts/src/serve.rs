@@ -5,7 +5,6 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
-use futures_util::future::LocalBoxFuture;
 use futures_util::{SinkExt, StreamExt};
 use meanwhile_proc::Ownership;
 use meanwhile_session::{Caller, Cause, Change, Life, Machine, Notice, Request, SessionId};
@@ -38,12 +37,7 @@ struct Server {
 }
 
 /// Runs a worker until it is told to leave, or its gateway goes away.
-pub fn serve_worker(sandboxed: bool, node_folder: Option<PathBuf>) -> LocalBoxFuture<'static, io::Result<()>> {
-    // Boxing has it compiled in this crate, which is built for size, and not in the binary's.
-    Box::pin(serve(sandboxed, node_folder))
-}
-
-async fn serve(sandboxed: bool, node_folder: Option<PathBuf>) -> io::Result<()> {
+pub async fn serve_worker(sandboxed: bool, node_folder: Option<PathBuf>) -> io::Result<()> {
     let mut own = Caller::current();
     meanwhile_proc::raise_descriptor_limit();
     crate::node::follow_loader();

@@ -47,6 +47,7 @@ pub struct ServeOptions {
     pub check: bool,
 }
 
+/// Runs a gateway until it is stopped. It is an error if any cleanup was uncertain.
 pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
     let place = home.path().display().to_string();
     let unusable = unusable(&place);

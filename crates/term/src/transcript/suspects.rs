@@ -8,6 +8,7 @@ use aho_corasick::AhoCorasick;
 use super::block::{Block, blocks};
 use super::fragment::{Fragment, within};
 use super::signs::{self, FINDER, WORDS};
+use crate::stride::make_lowercase;
 use crate::text::count_chars;
 
 /// More than a result has room for.
@@ -108,7 +109,8 @@ impl Scan {
     fn take(&mut self, block: &Block) {
         let bytes = block.text.as_bytes();
         self.lower.clear();
-        self.lower.extend(bytes.iter().map(u8::to_ascii_lowercase));
+        self.lower.extend_from_slice(bytes);
+        make_lowercase(&mut self.lower);
         let mut from = 0;
         let mut counted = 0;
         let mut position = block.start;
