@@ -80,7 +80,10 @@ fn only_the_session_that_was_blocked_is_told(place: Place) {
         rows.map(|(decision, name)| format!("{decision} connect to {name}.example.com:80"))
     );
 
-    let id = agent.background(format!("{}; touch tried; cat", fetch("b")));
+    // The fetch waits for the start's result, which would otherwise be the one to tell of it.
+    let gate = gateway.work.gate();
+    let id = agent.background(format!("read x <gate; {}; touch tried; cat", fetch("b")));
+    gate.open();
     gateway.work.await_file("tried");
     agent.act("poll", &id).says(&["blocked b.example.com:80"]);
     agent.act("poll", &id).has(json!({"blockedHosts": null}));
