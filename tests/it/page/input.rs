@@ -314,3 +314,23 @@ fn fits_short_windows(browser: &Browser, agent: &Mcp) {
         assert_eq!(fit(), fitted);
     }
 }
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn a_session_that_was_listed_before_its_start_gets_the_keyboard() {
+    let Scene { browser, agent, .. } = &Scene::start();
+    browser.evaluate(
+        "void (window.fetch = ((real) => async (path, options) => {
+            const answer = await real(path, options);
+            const body = await answer.json();
+            for (const session of body.details.sessions ?? []) session.stdinWritable = false;
+            return Response.json(body, answer);
+        })(fetch.bind(window)))",
+    );
+    // One is opened by the page itself, and the other by a click.
+    let first = agent.background("cat");
+    browser.sees("#facts", &first);
+    let id = agent.background("cat");
+    choose(browser, &id);
+    browser.sees("#line:focus", "");
+}

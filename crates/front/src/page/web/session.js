@@ -129,8 +129,11 @@ export async function watch() {
   const isListing = restoreSearch(sessionId);
   await keep(async () => {
     if (tab) return false;
-    const { view } = await ask("screen", { sessionId }, signal);
+    const session = await ask("screen", { sessionId }, signal);
+    const { view } = session;
     hasTerminal = Boolean(view?.cols);
+    // A listing may be from before its start, when it took no input, and the keyboard is about to be given.
+    showFrame(session);
     const chosen = readingOf(sessionId).tab;
     const first = hasTerminal && view?.errors.length === 0 ? "terminal" : "log";
     if (view) tab = chosen && (hasTerminal || chosen !== "terminal") ? chosen : first;
@@ -151,6 +154,7 @@ export async function watch() {
   } else if (pane === "log") {
     void keep(openLog(sessionId, signal, showFrame));
   } else if (pane === "found") {
+    hasFrames = false;
     void search(sessionId, signal, showStanding);
   } else if (pane === "processes") {
     void keepFresh(part("processes"), signal, async (signal) => {
