@@ -45,14 +45,16 @@ fn a_condition_needs_a_session(place: Place) {
 fn an_unseen_prompt_is_one_event_and_a_heartbeat(place: Place) {
     let agent = place.agent();
     let (gate, follower) = (agent.folder().gate(), agent.gateway.follow(Agent::ID));
-    let id = agent.terminal("read x <gate; printf 'Overwrite? '; read x; printf 'Really? '; read x");
+    let id = agent.terminal("read x <gate; printf 'Overwrite? '; read x; read x <gate; printf 'Really? '; read x");
     gate.open();
     wait_until("the heartbeat", || follower.stdout().contains("heartbeat"));
     let reply = wait(&agent, json!({})).has(json!({"wokeOn": "event"})).says(&[&id, "Overwrite?", "submit"]);
     assert_has(&reply["events"][0], json!({"kind": "input", "sessionId": id, "prompt": "Overwrite? "}));
     wait(&agent, json!({"timeoutMs": 100})).has(json!({"wokeOn": "timeout"})).says(&[&id, "waiting for input"]);
 
+    // The second question waits for this result, which would otherwise be the one to tell of it.
     agent.process("submit", &id, json!({"data": "y"})).ok();
+    gate.open();
     wait(&agent, json!({})).has(json!({"wokeOn": "event"})).says(&["Really?"]);
 }
 
