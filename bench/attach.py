@@ -58,8 +58,10 @@ def rows() -> Iterator[Row]:
             yield Row("key to echo, ms", median(21, lambda: echo(terminal, next(keys).encode())), 10)
 
         command = f"echo ready; read; {FLOOD}"
-        alone = flood(server, server.spawn(command, pty=True))
+        alone = flood(server, session := server.spawn(command, pty=True))
         memory = pss_mib([server.gateway.pid])
+        # Its reserve would otherwise be counted against the viewer.
+        server.tool("process", action="clear", sessionId=session)
         with attached(server, session := server.spawn(command, pty=True)):
             yield Row("50 MB with a stalled viewer, ms", flood(server, session), 1.2 * alone, {"alone": alone})
             yield Row("gateway after it, MiB", pss_mib([server.gateway.pid]), memory + 2, {"alone": memory})
