@@ -21,7 +21,7 @@ use tokio::time::timeout;
 
 use crate::json::Limits;
 use crate::lines::{Outbox, read_line, to_line};
-use crate::mcp::{Call, Server, Tools, unreadable};
+use crate::mcp::{Call, Server, Tools, read_usual_call, unreadable};
 use crate::socket::{Connector, Op, Relay, Waiting};
 
 /// Results stay with the gateway long before this, so a client can write many calls before it reads any.
@@ -100,7 +100,8 @@ impl Tools for Relay {
 async fn read_messages(stdin: impl AsyncRead + Unpin, messages: mpsc::Sender<ClientJsonRpcMessage>, outbox: Outbox) {
     let mut stdin = BufReader::with_capacity(64 << 10, stdin);
     while let Some(mut line) = read_line(&mut stdin, Limits::default(), &mut None).await {
-        match line.parse().await {
+        let usual_call = line.text().ok().and_then(read_usual_call);
+        match if let Some(call) = usual_call { Ok(call) } else { line.parse().await } {
             Ok(message) => drop(messages.send(message).await),
             // Nobody waits for the answer to a line without an id, and a peer might echo that without end.
             Err(refusal) => line.id().into_iter().for_each(|id| outbox.push(unreadable(&refusal, Some(id)), ())),

@@ -5,6 +5,7 @@ mod codex;
 mod elicitation;
 mod parked;
 mod roots;
+mod shortcut;
 mod tools;
 
 use std::sync::Arc;
@@ -24,6 +25,7 @@ use serde_json::{Map, Value, json};
 
 use self::call::{Outcome, begin, resume};
 pub(crate) use self::parked::Parked;
+pub(crate) use self::shortcut::read_usual_call;
 pub(crate) use self::tools::{Call, Tools};
 use crate::lines::to_line;
 
