@@ -5,6 +5,7 @@ use std::time::Duration;
 use meanwhile_session::threads::compute;
 use meanwhile_session::{Act, Goal, Input, Leftovers, Read, Request, Spec, Waiting};
 use meanwhile_term::{Pattern, Query};
+use parking_lot::Mutex;
 
 use crate::refusal::Refusal;
 use crate::request::{
@@ -170,7 +171,17 @@ async fn log(&Lines { offset, limit, pattern: ref source, context, stream }: &Li
 }
 
 async fn pattern(source: &str) -> Result<Pattern, Refusal> {
+    /// A dialogue waits for the same prompt after each line. Only a quick pattern is kept, since that is also small.
+    static LAST: Mutex<Option<Pattern>> = Mutex::new(None);
+    if let Some(last) = LAST.lock().as_ref().filter(|last| last.source() == source) {
+        return Ok(last.clone());
+    }
     let is_slow = !Pattern::is_quick_source(source);
     let source = source.to_owned();
-    compute(is_slow, move || Pattern::new(&source)).await.map_err(|error| Refusal::new(format!("`pattern`: {error}")))
+    let compiled = compute(is_slow, move || Pattern::new(&source)).await;
+    let pattern = compiled.map_err(|error| Refusal::new(format!("`pattern`: {error}")))?;
+    if !is_slow {
+        *LAST.lock() = Some(pattern.clone());
+    }
+    Ok(pattern)
 }
