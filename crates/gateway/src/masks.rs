@@ -3,11 +3,14 @@
 use std::collections::{HashMap, VecDeque};
 
 use meanwhile_policy::{AgentId, Policy};
+use meanwhile_session::masks_in;
+use meanwhile_session::threads::compute;
 use meanwhile_tools::{Action, ExecRequest, MaskSecrets, Masks, Refusal, Reply, Settings, masked_labels, secrets_of};
 use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::client::Client;
+use crate::jobs::{Job, Work};
 
 /// An agent that is forgotten is still refused the masks of its command's own secrets.
 const MAX_AGENTS: usize = 1024;
@@ -66,6 +69,24 @@ impl LiveMasks {
         let (labels, masks) = masked_labels(request, secrets_of(request, settings, &client.caller)).await?;
         self.learn(&client.agent, &masks);
         Some(labels)
+    }
+
+    /// Masks the secrets that stand in these jobs' commands, for a listing.
+    pub async fn mask_jobs(&self, client: &Client, policy: &Policy, mut jobs: Vec<Job>) -> Vec<Job> {
+        let (settings, caller) = (policy.agent.settings(|_| None).0, client.caller.clone());
+        let mask_all = move || {
+            let mut masks = Vec::new();
+            for job in &mut jobs {
+                let Work::Command(work) = &mut job.definition.work else { continue };
+                let masked = secrets_of(&work.request(), &settings, &caller).mask(&work.command);
+                masks.extend(masks_in(&masked).filter(|mask| !work.command.contains(mask)).map(String::from));
+                work.command = masked;
+            }
+            (jobs, masks)
+        };
+        let (jobs, masks) = compute(true, mask_all).await;
+        self.learn(&client.agent, &masks);
+        jobs
     }
 
     /// Says what a mask is, in a conversation's first result that has one.

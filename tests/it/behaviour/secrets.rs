@@ -217,6 +217,21 @@ fn the_callers_environment_is_masked() {
 }
 
 #[test]
+fn a_listed_jobs_command_is_masked_and_cannot_be_written_back() {
+    let gateway = Gateway::start();
+    let agent = gateway.mcp("a");
+    let cron = |arguments| agent.begin("cron", arguments).reply();
+    // The listing cuts the command within the token.
+    let command = format!("{:<90}{TOKEN}", "true");
+    let added = cron(json!({"action": "add", "at": "1h", "command": command, "env": {"API_TOKEN": TOKEN}}));
+    let id = &added.details["jobId"];
+    let listing = cron(json!({"action": "list"}));
+    assert!(!format!("{} {}", listing.text, listing.details).contains(&TOKEN[..8]), "{}", listing.text);
+    let shown = masked(cron(json!({"action": "list", "jobId": id})));
+    cron(json!({"action": "update", "jobId": id, "command": shown.details["jobs"][0]["command"]})).refused(&[MASK]);
+}
+
+#[test]
 fn a_nodes_own_variables_are_masked() {
     let gateway = Gateway::with(json!({"tools": {"exec": {"host": "node"}}}));
     let (token, path) = (format!("API_TOKEN={TOKEN}"), format!("PATH={}", path_with_binary()));

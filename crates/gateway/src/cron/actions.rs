@@ -38,7 +38,10 @@ impl Cron {
             ("list", None) => self.list_jobs(client, limit()).await,
             ("runs", id) => self.list_runs(client, id, limit()).await,
             (_, None) => Err(Refusal::new(format!("{action} needs a `jobId`. The action list shows yours."))),
-            ("list", Some(id)) => self.job(client, &id).await.map(|job| show_job(&job)),
+            ("list", Some(id)) => {
+                let masked = self.masked(client, vec![self.job(client, &id).await?]).await;
+                masked.first().map(show_job).ok_or_else(|| gone(&id))
+            }
             ("update", Some(id)) => {
                 self.update_job(client, &id, self.read_edit(&mut args, client, policy).await?).await
             }
@@ -179,12 +182,12 @@ impl Cron {
         };
         let (stored, total) = self.store.read(query).await?;
         let now = now();
-        let jobs: Vec<_> = stored.iter().flatten().collect();
+        let jobs = self.masked(client, stored.iter().flatten().cloned().collect()).await;
         let row = |job: &Job| {
             let agent = if client.overseer { label(&job.agent, 60) } else { String::new() };
             [job.title(), agent, job.definition.schedule.words(), job.next_words(now), job.work_words(LISTED_CHARS)]
         };
-        let rows: Vec<_> = jobs.iter().copied().take(MAX_ROWS).map(row).collect();
+        let rows: Vec<_> = jobs.iter().take(MAX_ROWS).map(row).collect();
         let fields: Vec<_> = jobs.iter().map(|job| job.fields(LISTED_CHARS)).collect();
         let text = if rows.is_empty() { "No jobs.".into() } else { table(&rows) };
         let mut reply = answer(text, json!({"jobs": fields, "total": total}));
@@ -194,6 +197,10 @@ impl Cron {
             reply.notes.push(format!("These are the {} soonest of {}.", rows.len(), count(total as u64, "job")));
         }
         Ok(reply)
+    }
+
+    async fn masked(&self, client: &Client, jobs: Vec<Job>) -> Vec<Job> {
+        self.calls.sessions.masks.mask_jobs(client, &self.calls.setup.policy(&client.agent), jobs).await
     }
 
     async fn list_runs(&self, client: &Client, id: Option<String>, limit: i64) -> Result<Reply, Refusal> {
