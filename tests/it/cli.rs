@@ -1,8 +1,11 @@
 //! The command line: its streams, its exit codes, and a subcommand for each action.
 
+use std::process::Stdio;
+
 use rustix::process::Signal;
 use serde_json::json;
 
+use crate::support::sshd::path_with_binary;
 use crate::support::{Gateway, Program, Sleeper, assert_has, assert_mentions, seq, wait_until};
 
 #[track_caller]
@@ -20,6 +23,36 @@ fn exec_prints_only_the_commands_output() {
     let warned = gateway.cli(&["exec", "--yield-ms", "999999", "echo out; exit 3"]).exits(3);
     assert_eq!(warned.stdout, "out\n");
     assert_mentions(&warned.stderr, &["120000"]);
+}
+
+/// Prints so many million characters, and then makes the file.
+fn flood(millions: u64, file: &str) -> String {
+    format!("yes {} | head -c {millions}000000; touch {file}", "x".repeat(99))
+}
+
+#[test]
+fn exec_loses_none_of_a_flood_to_a_reader_who_is_late() {
+    let gateway = Gateway::start();
+    gateway.cli(&["node", "add", "there", "--command", "env", &format!("PATH={}", path_with_binary())]).exits(0);
+    for host in ["gateway", "node"] {
+        let folder = gateway.work.subfolder(host);
+        let command = format!("cd {}; {}; {}", folder.path().display(), flood(15, "ahead"), flood(45, "done"));
+        let mut exec = gateway.command(&["exec", "--host", host, "--yield-ms", "120000", &command]);
+        let mut exec = exec.stdout(Stdio::piped()).spawn().unwrap();
+        folder.await_file("ahead");
+        let bytes = std::io::copy(exec.stdout.as_mut().unwrap(), &mut std::io::sink()).unwrap();
+        assert_eq!((bytes, exec.wait().unwrap().code()), (60_000_000, Some(0)), "{host}");
+    }
+}
+
+#[test]
+fn a_flood_that_nobody_reads_runs_free_once_its_exec_has_yielded() {
+    let gateway = Gateway::start();
+    let mut exec = gateway.command(&["exec", "--yield-ms", "300", &flood(60, "done")]);
+    let mut exec = exec.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    gateway.work.await_file("done");
+    std::io::copy(exec.stdout.as_mut().unwrap(), &mut std::io::sink()).unwrap();
+    assert_eq!(exec.wait().unwrap().code(), Some(75));
 }
 
 #[test]

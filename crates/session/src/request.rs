@@ -22,6 +22,8 @@ pub struct Request {
     pub max_chars: usize,
     /// A lower limit, for when a failed command's output does not fit in that.
     pub max_failure_chars: Option<usize>,
+    /// While it is open, the command waits for the reader of such requests rather than drop output that is new to it.
+    pub sets_pace: bool,
 }
 
 /// What a reader has had of a session, and so what is new to it.

@@ -42,6 +42,11 @@ impl<'a> Live<'a> {
         }
     }
 
+    /// A file or a program must get all of the output. A person at a terminal would rather skip ahead.
+    pub fn sets_pace(&self) -> bool {
+        self.output.is_some_and(|output| !output.unfinished)
+    }
+
     /// The most output that the command's own answer has to bring.
     pub fn answer_chars(&self, wanted: usize) -> usize {
         if self.output.is_some() { wanted.min(ANSWER_CHARS) } else { wanted }
@@ -96,8 +101,8 @@ impl<'a> Live<'a> {
 
     async fn look(&self, wait: Option<Waiting>, unfinished: bool) -> Option<Box<View>> {
         let read = Read::View(Form::Text { bookmark: self.passed.clone().unwrap_or_default(), unfinished });
-        match self.hosts.ask(self.id, Request { wait, read, ..Request::default() }, Duration::ZERO).await.ok()?.content
-        {
+        let request = Request { wait, read, sets_pace: self.sets_pace(), ..Request::default() };
+        match self.hosts.ask(self.id, request, Duration::ZERO).await.ok()?.content {
             Content::View(view) => Some(view),
             _ => None,
         }

@@ -9,6 +9,7 @@ use meanwhile_term::{Bookmark, Pattern, Terminal, Watch};
 use tokio::time::Instant;
 
 use super::display::{Display, is_large};
+use super::pace::Pacer;
 use super::read::Room;
 use super::state::State;
 use super::wait::Waiter;
@@ -30,7 +31,7 @@ const CTRL_C: u8 = 0x03;
 impl Session {
     /// Does a request's act. The future that it gives does the wait and the read, and can be dropped at any time.
     pub async fn act(self: Arc<Self>, request: Request) -> Result<impl Future<Output = Answer> + Send + use<>, Error> {
-        let Request { seen, act, prompt_id, wait, read, max_chars, max_failure_chars } = request;
+        let Request { seen, act, prompt_id, wait, read, max_chars, max_failure_chars, sets_pace } = request;
         let room = Room { max_chars, max_failure_chars };
         // A stop must reach a start that hangs. A wait must be in place before the first output.
         let needs_start = !matches!(act, None | Some(Act::Stop));
@@ -62,11 +63,15 @@ impl Session {
                 self.report_matches(&mut state);
             }
         }
+        let pacer = sets_pace.then(|| Pacer::new(self.clone(), &mut state, &read));
         let waiter = match wait {
             Some(wait) => Some(Waiter::new(&self, state, wait, &seen, sent.is_some()).await?),
             None => None,
         };
-        Ok(async move { Answer { sent, ..self.wait_and_read(waiter, read, seen, room).await } })
+        Ok(async move {
+            let _pacer = pacer;
+            Answer { sent, ..self.wait_and_read(waiter, read, seen, room).await }
+        })
     }
 
     fn send_input(self: &Arc<Self>, state: &mut State, input: Input, prompt_id: Option<&str>) -> Result<Sent, Error> {

@@ -9,6 +9,7 @@ mod dialogue;
 mod display;
 mod masking;
 mod output;
+mod pace;
 mod probe;
 mod prompt_id;
 mod read;
@@ -60,6 +61,8 @@ pub struct Session {
     stop_cause: OnceLock<Cause>,
     /// Tells the prober to look again soon.
     stir: Notify,
+    /// How many open requests set its pace.
+    pacers: AtomicUsize,
     /// Held for a search, so that a session has one thread and one copy of its output for all of them.
     searching: Arc<Mutex<()>>,
     /// Present if its command has any. They go when it finishes.
@@ -98,6 +101,7 @@ impl Session {
             stop: Notify::new(),
             stop_cause: OnceLock::new(),
             stir: Notify::new(),
+            pacers: AtomicUsize::new(0),
             searching: Arc::default(),
         })
     }

@@ -35,6 +35,14 @@ thread_local! {
     static BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; ALIGNMENT + READ_BYTES]);
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Intake {
+    /// It follows the output for as long as there is any, at the pace of its reader.
+    Pump,
+    /// It takes what the pipes hold now, and waits for no reader.
+    Drain,
+}
+
 /// What one turn did.
 struct Turn {
     ends_at: Instant,
@@ -51,7 +59,7 @@ impl Session {
                 Some(due) => drop(timeout_at(due, output.readable()).await),
                 None => output.readable().await,
             }
-            let last = self.take_in(stream, &output, usize::MAX).await;
+            let last = self.take_in(stream, &output, Intake::Pump).await;
             if self.secrets.is_some() {
                 let state = &mut *self.lock().await;
                 due = state.masking.as_ref().and_then(|masking| masking.due(stream));
@@ -88,14 +96,17 @@ impl Session {
 
     /// Takes in all that has been written so far.
     pub(super) async fn drain(self: &Arc<Self>, stream: Stream, output: &Arc<Output>) {
-        self.take_in(stream, output, DRAIN_BYTES).await;
+        self.take_in(stream, output, Intake::Drain).await;
     }
 
-    /// Takes turns until nothing is left to read or `max_bytes` have been fed, and returns the last read.
-    async fn take_in(self: &Arc<Self>, stream: Stream, output: &Arc<Output>, max_bytes: usize) -> Read {
+    /// Takes turns until nothing is left to read, and returns the last read.
+    async fn take_in(self: &Arc<Self>, stream: Stream, output: &Arc<Output>, intake: Intake) -> Read {
         let mut total = 0;
         let mut is_flood = false;
         loop {
+            if intake == Intake::Pump {
+                self.keep_pace().await;
+            }
             let _flooding = if is_flood { Some(self.common.floods.lock().await) } else { None };
             // The lock is held across a turn's reads, so that a pump and a drain cannot put their pieces out of order.
             let state = self.lock().await;
@@ -110,7 +121,7 @@ impl Session {
             self.report_turn(&mut state, &turn);
             drop(state);
             total = turn.fed_bytes.saturating_add(total);
-            if !matches!(last, Read::Data(_)) || total >= max_bytes {
+            if !matches!(last, Read::Data(_)) || (intake == Intake::Drain && total >= DRAIN_BYTES) {
                 return last;
             }
             is_flood = !is_slow;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use meanwhile_proc::evidence::Reading;
 use meanwhile_proc::{Signal, TreeView};
-use meanwhile_term::{ErrorLine, Stream, Terminal, Transcript, Watch};
+use meanwhile_term::{Bookmark, ErrorLine, Stream, Terminal, Transcript, Watch};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
@@ -45,6 +45,8 @@ pub(super) struct State {
     pub display: Display,
     /// Bytes that a turn read and had no time for. They come before any others.
     pub unfed: Option<(Stream, Vec<u8>)>,
+    /// How far the reader who sets the pace has come, if there is one.
+    pub pace_mark: Bookmark,
     /// The watches that have not matched yet.
     pub watches: Vec<Watch>,
     pub last_output: Instant,
@@ -123,6 +125,7 @@ impl State {
             error_lines: Vec::new(),
             display: Display::None,
             unfed: None,
+            pace_mark: Bookmark::default(),
             watches: Vec::new(),
             last_output: Instant::now(),
             output_closed: None,
