@@ -44,7 +44,7 @@ async fn parse(text: Vec<u8>) -> Result<Op, Refusal> {
     let mut arguments: Map<String, Value> =
         read.map_err(|refusal| Refusal::of(refusal.kind(), format!("{refusal} {EXAMPLE}.")))?;
     match arguments.shift_remove("tool") {
-        Some(Value::String(tool)) => Ok(Op::call(tool, &arguments.into(), None)),
+        Some(Value::String(tool)) => Ok(Op::call(tool, &arguments.into())),
         _ => Err(Refusal::new(format!("The call names no `tool`. {EXAMPLE}."))),
     }
 }

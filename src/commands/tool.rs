@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use meanwhile_front::socket::{Connector, Op, Waiting};
+use meanwhile_front::socket::{ApprovalNotice, Connector, Op};
 use meanwhile_proc::Signal;
 use meanwhile_proc::evidence::Reading;
 use meanwhile_tools::{COMMAND_LINE_MAX_CHARS, Details, ExitReason, Reply, Status};
@@ -25,7 +25,7 @@ pub async fn run(connector: &Connector, tool: &str, mut arguments: Value, json: 
         arguments["maxChars"] = COMMAND_LINE_MAX_CHARS.into();
         Op::live_exec(&arguments, print::is_terminal())
     } else {
-        Op::call(tool, &arguments, None).with_questions(true)
+        Op::call(tool, &arguments).with_questions(true)
     };
     let reply = socket.follow(&op, show_part).await;
     let details = &reply.details;
@@ -62,7 +62,9 @@ fn show_part(part: Reply) {
             meanwhile_tools::words::label(reason, 1000).trim_end_matches('.')
         ));
     }
-    let Some(Waiting { question, may_approve }) = Waiting::of(&part) else { return print::exactly(&part.body) };
+    let Some(ApprovalNotice { question, may_approve }) = ApprovalNotice::of(&part) else {
+        return print::exactly(&part.body);
+    };
     let id = question.approval_id;
     let place = if may_approve { "in another terminal" } else { "at a terminal outside any session" };
     print::note(&format!("Waiting for approval. Answer {place}: `meanwhile approve {id}` or `meanwhile deny {id}`."));

@@ -46,13 +46,29 @@ fn exec_loses_none_of_a_flood_to_a_reader_who_is_late() {
 }
 
 #[test]
-fn a_flood_that_nobody_reads_runs_free_once_its_exec_has_yielded() {
+fn an_exec_that_yields_gives_a_late_reader_no_gap_and_then_lets_the_flood_go() {
     let gateway = Gateway::start();
-    let mut exec = gateway.command(&["exec", "--yield-ms", "300", &flood(60, "done")]);
+    let command = format!("{}; echo y; touch matched; {}", flood(15, "ahead"), flood(85, "done"));
+    let mut exec = gateway.command(&["exec", "--pattern", "y\\n", &command]);
     let mut exec = exec.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    gateway.work.await_file("done");
-    std::io::copy(exec.stdout.as_mut().unwrap(), &mut std::io::sink()).unwrap();
+    gateway.work.await_file("matched");
+    let output = std::io::read_to_string(exec.stdout.take().unwrap()).unwrap();
+    assert!(output.len() > 15_000_000 && !output.contains("dropped"), "{}", output.len());
     assert_eq!(exec.wait().unwrap().code(), Some(75));
+    gateway.work.await_file("done");
+}
+
+#[test]
+fn a_flood_that_waits_for_its_reader_is_not_quiet() {
+    let gateway = Gateway::start();
+    let command = format!("{}; {}", flood(15, "ahead"), flood(25, "done"));
+    let mut exec = gateway.command(&["exec", "--until", "quiet", "--quiet-ms", "2000", &command]);
+    let mut exec = exec.stdout(Stdio::piped()).spawn().unwrap();
+    gateway.work.await_file("ahead");
+    // Another command's silence is the clock.
+    gateway.cli(&["exec", "--until", "quiet", "--quiet-ms", "3000", "--keep-stdin", "sleep 600"]).exits(75);
+    std::io::copy(exec.stdout.as_mut().unwrap(), &mut std::io::sink()).unwrap();
+    assert_eq!(exec.wait().unwrap().code(), Some(0));
 }
 
 #[test]

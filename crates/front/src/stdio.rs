@@ -22,7 +22,7 @@ use tokio::time::timeout;
 use crate::json::Limits;
 use crate::lines::{Outbox, read_line, to_line};
 use crate::mcp::{Call, Server, Tools, read_usual_call, unreadable};
-use crate::socket::{Connector, Op, Relay, Waiting};
+use crate::socket::{ApprovalNotice, Connector, Op, Relay};
 
 /// Results stay with the gateway long before this, so a client can write many calls before it reads any.
 const MAX_BACKLOG_BYTES: usize = 16 << 20;
@@ -78,9 +78,11 @@ impl Tools for Relay {
     fn call(self: Arc<Self>, call: Call) -> BoxFuture<'static, Reply> {
         let Call { tool, arguments, origin, questions } = call;
         let state = arguments["state"].as_str().filter(|_| tool == "exec").map(String::from);
-        let op = Op::call(tool, &arguments, None).with_questions(questions.is_some()).with_origin(origin);
+        let op = Op::call(tool, &arguments).with_questions(questions.is_some()).with_origin(origin);
         let pass_on = move |part: Reply| {
-            if let (Some(Waiting { question, may_approve: true }), Some(questions)) = (Waiting::of(&part), &questions) {
+            if let (Some(ApprovalNotice { question, may_approve: true }), Some(questions)) =
+                (ApprovalNotice::of(&part), &questions)
+            {
                 let _ = questions.try_send(question);
             }
         };

@@ -56,7 +56,7 @@ pub struct Client {
 /// What an MCP client says of itself with a call.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 #[serde(default)]
-pub struct Origin {
+pub struct McpOrigin {
     /// Its conversation.
     pub thread: Option<String>,
     /// Its `clientInfo.name`.
@@ -116,7 +116,7 @@ impl Client {
     }
 
     /// The same client, for a call with this origin.
-    pub fn calling_from(&self, origin: &Origin) -> Self {
+    pub fn calling_from(&self, origin: &McpOrigin) -> Self {
         Self {
             thread: origin.thread.as_deref().and_then(thread_id),
             mcp_name: origin.mcp_name.as_deref().map(Into::into),

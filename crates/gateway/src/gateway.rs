@@ -59,8 +59,10 @@ impl Gateway {
         earlier_events: Option<&[u8]>,
     ) -> Result<Arc<Self>, Refusal> {
         let calls = Calls::new(Setup { home, config, own });
-        let (setup, gate) = (calls.setup.clone(), calls.gate.clone());
-        let (store, sessions) = (calls.store.clone(), calls.sessions.clone());
+        let setup = calls.setup.clone();
+        let gate = calls.gate.clone();
+        let store = calls.store.clone();
+        let sessions = calls.sessions.clone();
         let admin =
             Admin { setup: setup.clone(), gate: gate.clone(), store: store.clone(), sessions: sessions.clone() };
 
@@ -76,7 +78,8 @@ impl Gateway {
         }
         sessions.hosts.warm(setup.policy(&AgentId::main()).agent.settings(|_| None).0.ownership).await;
         admin.load_nodes().await?;
-        let (cron, tokens) = (Cron::new(calls.clone()), Tokens::new(store.clone()));
+        let cron = Cron::new(calls.clone());
+        let tokens = Tokens::new(store.clone());
         Ok(Arc::new(Self {
             setup,
             gate,

@@ -51,7 +51,7 @@ pub use access::{Access, Hash, Token, TokenOp, UNKNOWN_TOKEN, hash, random_hex};
 pub use admin::{Blocker, Check, NodeOp, Verdict, blocked_by};
 pub use budget::{BUDGET_BYTES, Budget, Share};
 pub use catalogue::{TOOLS, catalogue, description, unknown_tool};
-pub use client::{Client, LiveOutput, Origin, Piece, Question};
+pub use client::{Client, LiveOutput, McpOrigin, Piece, Question};
 pub use cron::CRON;
 pub use gate::{Gate, Stage};
 pub use gateway::Gateway;

@@ -73,7 +73,8 @@ impl LiveMasks {
 
     /// Masks the secrets that stand in these jobs' commands, for a listing.
     pub async fn mask_jobs(&self, client: &Client, policy: &Policy, mut jobs: Vec<Job>) -> Vec<Job> {
-        let (settings, caller) = (policy.agent.settings(|_| None).0, client.caller.clone());
+        let settings = policy.agent.settings(|_| None).0;
+        let caller = client.caller.clone();
         let mask_all = move || {
             let mut masks = Vec::new();
             for job in &mut jobs {

@@ -73,7 +73,8 @@ impl Forwards {
         })?;
         let new = || Forwarded { worker: worker.clone(), ports: BTreeMap::new(), connections: connections.clone() };
         all.entry(id.clone()).or_insert_with(new).ports.insert(port, local);
-        let (all, id) = (self.0.clone(), id.clone());
+        let all = self.0.clone();
+        let id = id.clone();
         tokio::spawn(async move {
             let mut carried = JoinSet::new();
             let open_stream = || worker.open_stream(Purpose::Port(id.clone(), port));

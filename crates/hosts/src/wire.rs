@@ -17,7 +17,7 @@ use tokio_util::codec::LengthDelimitedCodec;
 
 /// Two builds work together if they have the same number. It grows with any change to what a worker or a node is sent,
 /// or sends, since the other end would ignore a new field.
-pub const WIRE_VERSION: u32 = 3;
+pub const WIRE_VERSION: u32 = 4;
 
 /// Encoding or decoding more than this takes over a millisecond.
 pub const QUICK_BYTES: usize = 512 << 10;

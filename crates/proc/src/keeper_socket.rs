@@ -30,7 +30,8 @@ impl KeeperSocket {
         while !frame.is_empty() {
             let sent =
                 self.socket.async_io(Interest::WRITABLE, || wire::send(&self.socket, frame, descriptors)).await?;
-            (frame, descriptors) = (&frame[sent..], &[]);
+            frame = &frame[sent..];
+            descriptors = &[];
         }
         Ok(())
     }

@@ -22,7 +22,7 @@ pub struct Request {
     pub max_chars: usize,
     /// A lower limit, for when a failed command's output does not fit in that.
     pub max_failure_chars: Option<usize>,
-    /// While it is open, the command waits for the reader of such requests rather than drop output that is new to it.
+    /// While such a request is open, the command is kept from getting far ahead of the text that one last asked for.
     pub sets_pace: bool,
 }
 

@@ -99,7 +99,7 @@ fn a_forward_or_master_in_the_users_ssh_config_is_left_to_their_own_logins() {
 #[test]
 fn the_wires_version_decides_whether_a_nodes_own_program_is_used() {
     let gateway = Gateway::with(config());
-    assert_eq!(gateway.cli(&["node", "wire"]).exits(0).stdout, "3\n");
+    assert_eq!(gateway.cli(&["node", "wire"]).exits(0).stdout, "4\n");
     let cases = [
         ("same-version", r#"[ "$2" = wire ] && echo 1 && exit"#, false),
         ("same-wire", r#"[ "$1" = --version ] && echo meanwhile 0.0.0-other && exit"#, true),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use axum::http::HeaderMap;
-use meanwhile_gateway::{Access, Client, Login, Origin, Question, Share, UNKNOWN_TOKEN};
+use meanwhile_gateway::{Access, Client, Login, McpOrigin, Question, Share, UNKNOWN_TOKEN};
 use meanwhile_policy::AgentId;
 use meanwhile_session::Caller;
 use meanwhile_tools::{RefusalKind, Reply};
@@ -47,7 +47,7 @@ pub(super) struct Visitor {
     pub may_approve: bool,
     on_socket: bool,
     turn: Option<String>,
-    origin: Origin,
+    origin: McpOrigin,
     questions: Option<mpsc::Sender<Question>>,
     login: Option<Arc<Login>>,
 }
@@ -77,14 +77,14 @@ impl Visitor {
             access,
             on_socket: matches!(via, Via::Socket(_)),
             turn: header_text(headers, "Meanwhile-Turn")?.map(Into::into),
-            origin: Origin::default(),
+            origin: McpOrigin::default(),
             questions: None,
             login: None,
         })
     }
 
     /// The same visitor, calling from this conversation of its agent.
-    pub fn calling_from(&self, origin: Origin) -> Self {
+    pub fn calling_from(&self, origin: McpOrigin) -> Self {
         Self { origin, ..self.clone() }
     }
 

@@ -18,7 +18,9 @@ const UNRESTRICTED: [&str; 4] = ["danger-full-access", "external-sandbox", "disa
 /// `None` for any other client.
 pub(super) fn read(meta: &Map<String, Value>, client_name: Option<&str>) -> Option<Codex> {
     let field = |key: &str| meta.get(key).unwrap_or(&Value::Null);
-    let (turn, state, described) = (field("x-codex-turn-metadata"), field("codex/sandbox-state"), field(CAPABILITY));
+    let turn = field("x-codex-turn-metadata");
+    let state = field("codex/sandbox-state");
+    let described = field(CAPABILITY);
     if [turn, state, described].iter().all(|field| field.is_null()) && client_name != Some(CLIENT_NAME) {
         return None;
     }

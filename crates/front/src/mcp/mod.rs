@@ -11,7 +11,7 @@ mod tools;
 use std::sync::Arc;
 use std::time::Duration;
 
-use meanwhile_gateway::{Origin, TOOLS, unknown_tool};
+use meanwhile_gateway::{McpOrigin, TOOLS, unknown_tool};
 use meanwhile_hosts::VERSION;
 use meanwhile_tools::{Refusal, RefusalKind, Reply};
 use rmcp::model::{
@@ -122,9 +122,9 @@ impl ServerHandler for Server {
     }
 }
 
-fn origin(context: &RequestContext<RoleServer>) -> Origin {
+fn origin(context: &RequestContext<RoleServer>) -> McpOrigin {
     let mcp_name = context.client_info().map(|client| client.name);
-    Origin {
+    McpOrigin {
         // Codex names the thread, which is where its wake must go.
         thread: context.meta.get("threadId").and_then(Value::as_str).map(String::from),
         codex: codex::read(&context.meta, mcp_name.as_deref()),

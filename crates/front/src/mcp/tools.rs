@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use meanwhile_gateway::{Consent, Origin, Question};
+use meanwhile_gateway::{Consent, McpOrigin, Question};
 use meanwhile_tools::{Refusal, Reply};
 use rmcp::model::Extensions;
 use serde_json::Value;
@@ -44,7 +44,7 @@ pub(crate) trait Tools: Send + Sync {
 pub(crate) struct Call {
     pub tool: String,
     pub arguments: Value,
-    pub origin: Origin,
+    pub origin: McpOrigin,
     /// Gets the question if the call needs approval, but only where the caller may give it.
     pub questions: Option<mpsc::Sender<Question>>,
 }

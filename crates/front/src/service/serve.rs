@@ -75,7 +75,8 @@ pub async fn serve(home: Home, options: ServeOptions) -> Result<(), Refusal> {
     log::start(&home.log(), !on_demand).map_err(&unusable)?;
     let mut told_to_stop = Box::pin(stop_signal().map_err(&unusable)?);
     let mut notes = notes.iter().flat_map(|notes| notes.splitn(2, |byte| *byte == b'\n'));
-    let (earlier_events, earlier_results) = (notes.next(), notes.next());
+    let earlier_events = notes.next();
+    let earlier_results = notes.next();
     let gateway = Gateway::open(home, config, own, earlier_events).await?;
 
     let clients = Arc::<Clients>::default();

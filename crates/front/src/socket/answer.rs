@@ -15,7 +15,7 @@ use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::mpsc;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::{Op, Response, SocketServer, Waiting};
+use super::{ApprovalNotice, Op, Response, SocketServer};
 use crate::approver::{BY_ELICITATION, check_may_delegate, name_of, question_or_reply};
 use crate::clients::stop_outcome;
 use crate::feed::{event_fields, heartbeat_fields};
@@ -162,7 +162,7 @@ async fn call(client: Client, tool: &str, arguments: Value, with_questions: bool
     let call = Box::pin(responder.gateway.call(&client, tool, arguments));
     let (question, reply) = question_or_reply(call, &mut questions).await;
     if let Some(question) = question {
-        responder.queue(Waiting { question, may_approve: client.may_approve }.into_part(), true).await;
+        responder.queue(ApprovalNotice { question, may_approve: client.may_approve }.into_part(), true).await;
     }
     reply.await
 }

@@ -20,11 +20,11 @@ const GONE: &str = "The gateway went away during this call, and its sessions end
 /// A connection to the gateway, for any number of calls at once.
 pub struct GatewaySocket {
     lines: mpsc::Sender<Vec<u8>>,
-    waiting: Arc<Mutex<Waiting>>,
+    waiting: Arc<Mutex<OpenAsks>>,
 }
 
 #[derive(Default)]
-struct Waiting {
+struct OpenAsks {
     asks: HashMap<u64, mpsc::Sender<Response>>,
     last_id: u64,
     /// What a gateway that left in good order says to the asks that it did not read.
@@ -45,7 +45,7 @@ impl GatewaySocket {
         let (reader, writer) = stream.into_split();
         // Room for every open ask and its cancellation.
         let (lines, outgoing) = mpsc::channel(2 * MAX_OPEN_ASKS);
-        let waiting = Arc::<Mutex<Waiting>>::default();
+        let waiting = Arc::<Mutex<OpenAsks>>::default();
         let shared = waiting.clone();
         tokio::spawn(async move {
             tokio::select! {
@@ -140,7 +140,7 @@ impl Drop for Responses<'_> {
     }
 }
 
-async fn read_responses(reader: OwnedReadHalf, waiting: &Mutex<Waiting>, pace: Option<Outbox>) {
+async fn read_responses(reader: OwnedReadHalf, waiting: &Mutex<OpenAsks>, pace: Option<Outbox>) {
     let mut lines = BufReader::new(reader).lines();
     while let Ok(Some(line)) = lines.next_line().await {
         let Ok(response) = serde_json::from_str::<Response>(&line) else { return };

@@ -15,7 +15,7 @@ mod succession;
 
 use std::path::PathBuf;
 
-use meanwhile_gateway::{Consent, NodeOp, Origin, Question, TokenOp, report, reported};
+use meanwhile_gateway::{Consent, McpOrigin, NodeOp, Question, TokenOp, report, reported};
 use meanwhile_proc::Confinement;
 use meanwhile_session::Caller;
 use meanwhile_tools::{ProcessRequest, Reply, Voice};
@@ -111,14 +111,14 @@ pub enum Op {
         arguments: Box<RawValue>,
         /// What its MCP client says of itself.
         #[serde(default)]
-        origin: Origin,
-        /// Whether a [`Waiting`] comes first if the call needs approval.
+        origin: McpOrigin,
+        /// Whether an [`ApprovalNotice`] comes first if the call needs approval.
         #[serde(default)]
         with_questions: bool,
     },
     /// A call from a client's sandbox. A gateway that is too old to keep it there must not understand it.
     Confined(Box<Op>),
-    /// An `exec` call. Each answer before the last is a [`Waiting`] or a piece of its output, and the last has the
+    /// An `exec` call. Each answer before the last is an [`ApprovalNotice`] or a piece of its output, and the last has the
     /// rest as its `view`.
     LiveExec {
         /// Its arguments, unchecked.
@@ -172,14 +172,14 @@ pub enum Op {
 
 /// Word that a call waits for approval.
 #[derive(Serialize, Deserialize)]
-pub struct Waiting {
+pub struct ApprovalNotice {
     /// What a person is to be asked.
     pub question: Question,
     /// Whether this client may answer.
     pub may_approve: bool,
 }
 
-impl Waiting {
+impl ApprovalNotice {
     /// What a response before a call's last says, if it is this.
     pub fn of(part: &Reply) -> Option<Self> {
         Self::deserialize(reported(part).get("waiting")?).ok()
@@ -192,13 +192,12 @@ impl Waiting {
 
 impl Op {
     /// A call of this tool.
-    pub fn call(tool: impl Into<String>, arguments: &Value, thread: Option<String>) -> Self {
-        let origin = Origin { thread, ..Origin::default() };
-        Self::Call { tool: tool.into(), arguments: raw(arguments), origin, with_questions: false }
+    pub fn call(tool: impl Into<String>, arguments: &Value) -> Self {
+        Self::Call { tool: tool.into(), arguments: raw(arguments), origin: McpOrigin::default(), with_questions: false }
     }
 
     /// The same call, from an MCP client.
-    pub(crate) fn with_origin(mut self, said: Origin) -> Self {
+    pub(crate) fn with_origin(mut self, said: McpOrigin) -> Self {
         let is_confined = said.codex.as_ref().is_some_and(|codex| codex.is_restricted);
         if let Self::Call { origin, .. } = &mut self {
             *origin = said;
@@ -206,7 +205,7 @@ impl Op {
         if is_confined { Self::Confined(self.into()) } else { self }
     }
 
-    /// The same call, which may first answer with a [`Waiting`].
+    /// The same call, which may first answer with an [`ApprovalNotice`].
     pub fn with_questions(mut self, wanted: bool) -> Self {
         if let Self::Call { with_questions, .. } = &mut self {
             *with_questions = wanted;

@@ -81,7 +81,10 @@ impl Calls {
         let mut reply = render::approval_pending(client.voice, &session, Some(pending.reason()));
         let progress = Progress::default();
         // Its turn may be long over by then.
-        let (this, caller, own_id, said) = (self.clone(), client.caller.clone(), id.clone(), progress.clone());
+        let this = self.clone();
+        let caller = client.caller.clone();
+        let own_id = id.clone();
+        let said = progress.clone();
         let prepare = async move {
             pending.decided().await;
             this.sessions.change(|ledger| ledger.end_approval(&own_id));

@@ -130,9 +130,8 @@ impl Calls {
         let state = InState::begin(&sessions.states, client, request, &running.profile);
 
         let Request { max_chars, max_failure_chars, .. } = first;
-        let mut live = Live::new(&sessions.hosts, id, client.live.as_ref().filter(|_| !request.background));
+        let mut live = Live::new(&self.sessions, id, client.live.as_ref().filter(|_| !request.background));
         first.max_chars = live.answer_chars(first.max_chars);
-        first.sets_pace = live.sets_pace();
         let mut answer = match live.during(sessions.hosts.start(host, id, first, link_patience)).await {
             Ok(answer) => answer,
             Err(failure) => {

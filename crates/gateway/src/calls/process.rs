@@ -97,7 +97,8 @@ impl Calls {
         let heeds_questions = reader == Reader::Owner && matches!(call.action, Action::Wait(_));
         let mut is_broken_off = false;
         loop {
-            let (asked, patience) = (request.without_act(), link_patience(&request));
+            let asked = request.without_act();
+            let patience = link_patience(&request);
             let outcome = tokio::select! {
                 biased;
                 outcome = sessions.hosts.ask(id, request, patience) => outcome,
@@ -211,7 +212,8 @@ impl Calls {
 
     async fn list(&self, client: &Client, call: &ProcessRequest) -> Reply {
         let (rows, total) = self.sessions.rows(client, call.limit.unwrap_or(usize::MAX)).await;
-        let (mut own, mut listed) = (Vec::new(), Vec::new());
+        let mut own = Vec::new();
+        let mut listed = Vec::new();
         for (owner, session, mut details) in rows {
             details.agent = client.overseer.then(|| owner.to_string());
             own.push((owner == client.agent).then_some(session));

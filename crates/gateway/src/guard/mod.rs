@@ -39,12 +39,14 @@ impl Guard {
     /// Judges a command, and records nothing. It leaves the thread, since it parses text and follows links.
     pub async fn judge(&self, policy: &Policy, case: &Arc<Case>) -> Result<Judgement, Refusal> {
         let stored = self.stored_for(&policy.id).await?;
-        let (policy, case) = (policy.clone(), case.clone());
+        let policy = policy.clone();
+        let case = case.clone();
         let judge = move || {
             let scope = if stored.is_empty() { String::new() } else { case.scope() };
             let stored: Vec<_> = stored.into_iter().filter(|(of, _)| *of == scope).map(|(_, rule)| rule).collect();
             let Case { command, caller_dir, workdir, env, is_local, .. } = &*case;
-            let (caller_dir, workdir) = (caller_dir.as_deref(), workdir.as_deref());
+            let caller_dir = caller_dir.as_deref();
+            let workdir = workdir.as_deref();
             let mut judgement =
                 policy.judge(&Subject { command, caller_dir, workdir, env, is_local: *is_local, stored: &stored });
             // A rule that is remembered goes to the disk, and holds for one directory.

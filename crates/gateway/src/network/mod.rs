@@ -177,7 +177,8 @@ impl Network {
             always: vec![wish.rule()],
             ..judgement(Decision::Ask, wish.deed(), "askForDomains".into())
         };
-        let (policy, case) = (self.setup.policy(&asker.agent), Arc::new(self.case(wish)));
+        let policy = self.setup.policy(&asker.agent);
+        let case = Arc::new(self.case(wish));
         let Ok(pending) = self.guard.ask(None, &policy, asker.session.clone(), case, judgement) else { return false };
         pending.note(Decision::Ask, None);
         self.questions.lock().open(asker, destination, pending.question());

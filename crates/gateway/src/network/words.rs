@@ -12,7 +12,8 @@ pub(super) fn add(reply: &mut Reply, voice: Voice, blocked: &[Blocked], has_more
     // Hosts with the same remedy share a note.
     let mut notes: Vec<(Vec<String>, String)> = Vec::new();
     for it in blocked {
-        let (host, remedy) = (it.destination.to_string(), remedy(it, voice));
+        let host = it.destination.to_string();
+        let remedy = remedy(it, voice);
         match notes.iter_mut().find(|(_, same)| *same == remedy) {
             Some((hosts, _)) => hosts.push(host),
             None => notes.push((vec![host], remedy)),

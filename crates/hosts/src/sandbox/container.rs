@@ -75,7 +75,8 @@ async fn remove(plan: &Plan, name: &str, mut client: Child) -> bool {
 }
 
 fn arguments(plan: &Plan, name: &str) -> Result<Vec<OsString>, String> {
-    let (config, docker) = (&plan.config, &plan.config.docker);
+    let config = &plan.config;
+    let docker = &plan.config.docker;
     // Each value is joined to its option, so that none can be taken for another option.
     let mut options = vec![format!("--name={name}"), format!("--workdir={}", docker.workdir)];
     // With no log driver, because the worker's stream holds commands and their output.

@@ -125,7 +125,9 @@ impl Sandboxes {
         for proxy in self.running.lock().iter().flat_map(Table::values).filter_map(|running| running.proxy.get()) {
             proxy.follow(admission.agent(), &config.domains);
         }
-        let (protected, asker, workdir) = (self.protected.clone(), caller.clone(), admission.spec().workdir.clone());
+        let protected = self.protected.clone();
+        let asker = caller.clone();
+        let workdir = admission.spec().workdir.clone();
         let (workspace, workdir) = with_paths(move || {
             let workspace = Workspace::find(protected, asker, named.as_deref(), *config)?;
             let workdir = workspace.inside(workdir.as_deref());
@@ -136,7 +138,8 @@ impl Sandboxes {
         let config =
             Box::new(Sandbox { domains: proxy::identity(&workspace.config.domains), ..workspace.config.clone() });
         let variables = if config.toolchains { toolchains::deciding_variables(caller) } else { Vec::new() };
-        let (folder, repository) = (workspace.folder.clone(), workspace.repository.clone());
+        let folder = workspace.folder.clone();
+        let repository = workspace.repository.clone();
         let key = Key::Configured { scope: scope.into(), workspace: folder, repository, config, variables };
         let workspace = Arc::new(workspace);
         let remedy = match backend {
@@ -254,7 +257,8 @@ impl Sandboxes {
         });
         all.insert(key, running.clone());
 
-        let (table, this) = (self.running.clone(), running.clone());
+        let table = self.running.clone();
+        let this = running.clone();
         tokio::spawn(async move {
             this.worker.idle_for(idle).await;
             this.worker.stop().await;

@@ -139,7 +139,8 @@ impl Workspace {
     }
 
     pub fn plan(&self, scope: &str) -> Result<Plan, Refusal> {
-        let (protected, caller) = (&*self.protected, &*self.caller);
+        let protected = &*self.protected;
+        let caller = &*self.caller;
         if let Some(binary) = own_binary().ok().filter(|binary| !binary.exists()) {
             return Err(Refusal::new(format!(
                 "A sandbox needs meanwhile's binary, which is no longer at {binary:?}, so nothing ran. \

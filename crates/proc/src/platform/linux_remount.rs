@@ -75,12 +75,16 @@ fn remount(path: &Path, identity: &OsStr) -> io::Result<()> {
     if *identity != *format!("{}:{}", found.dev(), found.ino()) {
         return Err(io::Error::other("another file is in its place"));
     }
-    let (target, empty, by_descriptor) = (file.as_raw_fd(), c"".as_ptr(), libc::AT_EMPTY_PATH);
+    let target = file.as_raw_fd();
+    let empty = c"".as_ptr();
+    let by_descriptor = libc::AT_EMPTY_PATH;
     // SAFETY: the calls only read the string and the attributes, and the first returns a new descriptor.
     unsafe {
         let copy = check(libc::syscall(libc::SYS_open_tree, target, empty, OPEN_TREE_CLONE | by_descriptor) as i32)?;
         let copy = OwnedFd::from_raw_fd(copy);
-        let (source, attributes, size) = (copy.as_raw_fd(), READ_ONLY, size_of_val(&READ_ONLY));
+        let source = copy.as_raw_fd();
+        let attributes = READ_ONLY;
+        let size = size_of_val(&READ_ONLY);
         check(libc::syscall(libc::SYS_mount_setattr, source, empty, by_descriptor, attributes.as_ptr(), size) as i32)?;
         check(libc::syscall(libc::SYS_move_mount, source, empty, target, empty, MOVE_BY_DESCRIPTORS) as i32)?;
     }

@@ -113,7 +113,8 @@ impl Stop {
                 self.due = (now + backoff(since)).min(since + STUCK_AFTER);
             }
             Phase::Killing { since } => {
-                (self.phase, self.due) = (Phase::Stuck { since }, now + backoff(since));
+                self.phase = Phase::Stuck { since };
+                self.due = now + backoff(since);
                 return Some(Event::Stuck(members::describe(members.living()).take(NAMED_LIMIT).collect()));
             }
             Phase::Stuck { since } => self.due = now + backoff(since),

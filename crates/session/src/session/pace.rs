@@ -8,10 +8,11 @@ use super::state::State;
 use crate::request::{Form, Read};
 use crate::spec::RESERVE_CHARS;
 
-/// The other half of the reserve is for its start, and for what the pipes hold when the command ends.
+/// How far the output may get ahead. The rest of the reserve keeps the log's start, and takes what the pipes hold when
+/// the command ends.
 const MAX_LEAD_CHARS: usize = RESERVE_CHARS as usize / 2;
 
-/// An open request that sets the pace. Once there is none, the command runs free, even behind a link that is down.
+/// An open request that sets the pace. A command with none runs free, so a reader that has gone cannot hold it up.
 pub(super) struct Pacer(Arc<Session>);
 
 impl Pacer {
@@ -37,8 +38,15 @@ impl Session {
     /// Waits while the output is too far ahead of a reader who sets the pace.
     pub(super) async fn keep_pace(&self) {
         let is_free = || self.pacers.load(Ordering::Relaxed) == 0;
-        if !is_free() {
-            self.lock_when(|state| is_free() || state.transcript.unread_chars(&state.pace_mark) < MAX_LEAD_CHARS).await;
+        let may_go_on = |state: &State| is_free() || state.transcript.unread_chars(&state.pace_mark) < MAX_LEAD_CHARS;
+        if is_free() || may_go_on(&*self.lock().await) {
+            return;
         }
+        self.lock().await.is_held_back = true;
+        let state = &mut *self.lock_when(may_go_on).await;
+        // The silence so far was not the command's own.
+        state.is_held_back = false;
+        self.note_activity(state);
+        self.touch(state);
     }
 }

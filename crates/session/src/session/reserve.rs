@@ -43,7 +43,8 @@ impl Drop for Claim {
 
 impl Session {
     pub(super) fn report_reserve(&self, state: &mut State) {
-        let (bytes, known) = (state.transcript.reserve_bytes(), state.claim.bytes);
+        let bytes = state.transcript.reserve_bytes();
+        let known = state.claim.bytes;
         if bytes < known + NOTICE_STEP_BYTES.max(known / 16) {
             return;
         }

@@ -30,7 +30,7 @@ const QUICK_READ_CHARS: usize = 1_000_000;
 pub(super) struct State {
     pub life: Life,
     pub revision: u64,
-    pub origin: Origin,
+    pub beginning: Beginning,
     /// How it stood when it began to run, if that was on this machine.
     pub at_start: Option<Box<Snapshot>>,
     pub timeout_at: Option<u64>,
@@ -47,6 +47,8 @@ pub(super) struct State {
     pub unfed: Option<(Stream, Vec<u8>)>,
     /// How far the reader who sets the pace has come, if there is one.
     pub pace_mark: Bookmark,
+    /// Whether its output is left unread until that reader has caught up.
+    pub is_held_back: bool,
     /// The watches that have not matched yet.
     pub watches: Vec<Watch>,
     pub last_output: Instant,
@@ -66,7 +68,7 @@ pub(super) struct State {
 
 /// What is fixed when the command starts.
 #[derive(Clone, Default)]
-pub(super) struct Origin {
+pub(super) struct Beginning {
     pub pid: Option<u32>,
     pub cwd: Option<String>,
     pub started_at: u64,
@@ -87,7 +89,7 @@ impl State {
         Self {
             claim,
             masking: Masking::of(secrets),
-            ..Self::new(transcript, Origin { started_at: now_ms(), ..Origin::default() })
+            ..Self::new(transcript, Beginning { started_at: now_ms(), ..Beginning::default() })
         }
     }
 
@@ -104,18 +106,18 @@ impl State {
             unanswered,
             ..
         } = snapshot;
-        let origin = Origin { pid, cwd, started_at, terminal_failure };
+        let beginning = Beginning { pid, cwd, started_at, terminal_failure };
         let display = screen.map_or(Display::None, |screen| Display::Last { screen, spans });
-        let mut state = Self { life, revision, error_lines, unanswered, display, ..Self::new(transcript, origin) };
+        let mut state = Self { life, revision, error_lines, unanswered, display, ..Self::new(transcript, beginning) };
         state.stdin.undelivered = undelivered_bytes;
         state
     }
 
-    fn new(transcript: Transcript, origin: Origin) -> Self {
+    fn new(transcript: Transcript, beginning: Beginning) -> Self {
         Self {
             life: Life::Starting,
             revision: 0,
-            origin,
+            beginning,
             at_start: None,
             timeout_at: None,
             tree: None,
@@ -126,6 +128,7 @@ impl State {
             display: Display::None,
             unfed: None,
             pace_mark: Bookmark::default(),
+            is_held_back: false,
             watches: Vec::new(),
             last_output: Instant::now(),
             output_closed: None,
@@ -159,7 +162,7 @@ impl State {
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        let Origin { pid, cwd, started_at, terminal_failure } = self.origin.clone();
+        let Beginning { pid, cwd, started_at, terminal_failure } = self.beginning.clone();
         let is_finished = self.life.is_finished();
         let question = self.question();
         Snapshot {

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::display::{Display, is_large};
 use super::probe::look;
-use super::state::{Origin, TreeHandle};
+use super::state::{Beginning, TreeHandle};
 use super::stdin::Stdin;
 use super::{Session, work_on};
 use crate::caller::Caller;
@@ -63,7 +63,7 @@ pub(super) async fn run(session: Arc<Session>, spec: Spec, caller: Arc<Caller>) 
         started = spawn(&session, &spec, &caller) => started,
         () = given_up => Err(StartError::Stopped),
     };
-    let (Spawned { tree, outputs, input, .. }, origin, mut report) = match started {
+    let (Spawned { tree, outputs, input, .. }, beginning, mut report) = match started {
         Ok(started) => started,
         Err(error) => {
             return publish(
@@ -79,7 +79,7 @@ pub(super) async fn run(session: Arc<Session>, spec: Spec, caller: Arc<Caller>) 
     let (signals, signal_queue) = mpsc::channel(MAX_SIGNALS);
     let outputs: Outputs =
         [Stream::Stdout, Stream::Stderr].into_iter().zip(outputs.into_iter().map(Arc::new)).collect();
-    let size = spec.terminal.filter(|_| origin.terminal_failure.is_none());
+    let size = spec.terminal.filter(|_| beginning.terminal_failure.is_none());
     let (mut state, ()) = work_on(session.lock().await, size.is_some_and(is_large), move |state| match size {
         Some((cols, rows)) => {
             state.transcript.resize(cols, rows);
@@ -89,8 +89,8 @@ pub(super) async fn run(session: Arc<Session>, spec: Spec, caller: Arc<Caller>) 
     })
     .await;
     state.life = Life::Running;
-    state.timeout_at = spec.timeout.map(|timeout| origin.started_at.saturating_add(millis(timeout)));
-    state.origin = origin;
+    state.timeout_at = spec.timeout.map(|timeout| beginning.started_at.saturating_add(millis(timeout)));
+    state.beginning = beginning;
     state.stdin = Stdin::new(input);
     state.tree = Some(TreeHandle { signals, view: tree.view() });
     state.last_output = started;
@@ -143,7 +143,7 @@ async fn spawn(
     session: &Session,
     spec: &Spec,
     caller: &Caller,
-) -> Result<(Spawned, Origin, Option<ReportFile>), StartError> {
+) -> Result<(Spawned, Beginning, Option<ReportFile>), StartError> {
     if session.stop_cause.get().is_some() {
         return Err(StartError::Stopped);
     }
@@ -160,8 +160,8 @@ async fn spawn(
         match session.common.keepers(spec.ownership).spawn(launch).await {
             Ok(spawned) => {
                 let cwd = Some(spawned.tree.cwd().unwrap_or(&asked_cwd).to_string_lossy().into_owned());
-                let origin = Origin { pid: Some(spawned.pid), cwd, started_at: now_ms(), terminal_failure };
-                return Ok((spawned, origin, report));
+                let beginning = Beginning { pid: Some(spawned.pid), cwd, started_at: now_ms(), terminal_failure };
+                return Ok((spawned, beginning, report));
             }
             Err(SpawnError::NoTerminal(cause)) if terminal_failure.is_none() => {
                 io = Io::Pipes { keep_stdin: true };

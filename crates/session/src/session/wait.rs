@@ -211,6 +211,7 @@ impl Waiter {
             }
             Goal::Repaint if !state.display.is_full_screen() => Check::Done(Woke::Quiet),
             Goal::Repaint => done_at(state.last_activity + REPAINT_SILENCE, Woke::Quiet),
+            Goal::Quiet(_) if state.is_held_back => Check::Again(None),
             Goal::Quiet(silence) => done_at(state.last_activity + LONGEST_WAIT.min(*silence), Woke::Quiet),
             Goal::Input if state.reading() == Reading::Blocked && state.checked_since(self.began) => {
                 Check::Done(Woke::Input)

@@ -65,7 +65,8 @@ impl Backlog {
             && let Some(crlf) = memmem::rfind(&bytes[..=newline], b"\r\n")
         {
             let mut escapes = memchr::memrchr_iter(b'\x1b', &bytes[..crlf]);
-            let (mut first, mut reset) = (crlf, false);
+            let mut first = crlf;
+            let mut reset = false;
             // Colours from before the last reset have no effect.
             while !reset && let Some(at) = escapes.next() {
                 reset = ["\x1b[0m", "\x1b[m", "\x1b[00m"].iter().any(|form| self.text[at..].starts_with(form));

@@ -18,7 +18,8 @@ impl Transcript {
     }
 
     fn step_end(&self, bookmark: &Bookmark) -> u64 {
-        let (end, dropped) = (bookmark.position.saturating_add(STEP_CHARS), self.dropped());
+        let end = bookmark.position.saturating_add(STEP_CHARS);
+        let dropped = self.dropped();
         // A step takes in a gap whole, so that it is marked once.
         if dropped.contains(&end) { dropped.end } else { end }
     }

@@ -97,7 +97,8 @@ impl Line {
     }
 
     pub fn move_to(&mut self, column: usize) {
-        (self.ahead, self.overhang) = (self.text.len(), 0);
+        self.ahead = self.text.len();
+        self.overhang = 0;
         if column > 0 {
             self.move_right(column);
         }
@@ -148,7 +149,8 @@ impl Line {
         }
         let column = columns(&self.text[..cursor]) + self.overhang;
         self.replace(0..end, &" ".repeat(columns(&self.text[..end])));
-        (self.ahead, self.overhang) = (self.text.len() - column, 0);
+        self.ahead = self.text.len() - column;
+        self.overhang = 0;
     }
 
     pub fn erase_all(&mut self) {
@@ -188,7 +190,8 @@ impl Line {
             let cursor = self.cursor();
             let cell = cursor..cursor + cell_bytes(&self.text[cursor..], 1);
             self.replace(cell.clone(), &" ".repeat(columns(&self.text[cell]).max(self.overhang)));
-            (self.ahead, self.overhang) = (self.text.len() - cursor - self.overhang, 0);
+            self.ahead = self.text.len() - cursor - self.overhang;
+            self.overhang = 0;
         }
     }
 

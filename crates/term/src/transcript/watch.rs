@@ -184,7 +184,8 @@ impl Scanner {
         if !self.is_looking() {
             return;
         }
-        let (stored, from) = (self.window.len(), self.start_with(line));
+        let stored = self.window.len();
+        let from = self.start_with(line);
         self.window.push_str(line);
         let end = self.window.len();
         let found = self.pattern.0.find_at(&self.window, from).filter(|found| {

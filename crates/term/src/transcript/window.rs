@@ -56,7 +56,9 @@ pub struct Window {
 impl Transcript {
     /// The rows around the focus, or around the dropped text if that holds it.
     pub fn window(&self, focus: Focus) -> Window {
-        let (chars, lines, dropped) = (self.produced_chars(), self.total_lines(), self.dropped());
+        let chars = self.produced_chars();
+        let lines = self.total_lines();
+        let dropped = self.dropped();
         let at = match focus {
             Focus::Position(position) => position.min(chars),
             Focus::Line(line) if line < lines => line_start(&self.retained(0..chars), line).unwrap_or(dropped.end),

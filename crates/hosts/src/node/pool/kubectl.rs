@@ -79,7 +79,8 @@ impl Kubectl {
             return Err("kubectl has no pipes".into());
         };
         let complaint = collect_complaints(stderr);
-        let (mut stdout, mut output) = (stdout.take(MAX_OUTPUT_BYTES), Vec::new());
+        let mut stdout = stdout.take(MAX_OUTPUT_BYTES);
+        let mut output = Vec::new();
         let feed = async move { stdin.write_all(input.as_bytes()).await };
         let call = async { tokio::join!(feed, stdout.read_to_end(&mut output), child.wait()).2 };
         match timeout(CALL_PATIENCE, call).await {

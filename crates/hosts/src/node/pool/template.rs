@@ -43,8 +43,10 @@ fn pod_in(saved: &Value) -> Option<Value> {
 pub(super) fn manifest(saved: &Value, image: Option<&str>, pairing: &Pairing, home: &str) -> Result<Value, String> {
     let pod = pod_in(saved).ok_or("it has no `containers`. Give a Pod, a PodTemplate or a pod's template")?;
     let object = |value: &Value| value.as_object().cloned().unwrap_or_default();
-    let (metadata, mut spec) = (&pod["metadata"], object(&pod["spec"]));
-    let (mut labels, mut annotations) = (object(&metadata["labels"]), object(&metadata["annotations"]));
+    let metadata = &pod["metadata"];
+    let mut spec = object(&pod["spec"]);
+    let mut labels = object(&metadata["labels"]);
+    let mut annotations = object(&metadata["annotations"]);
     labels.retain(|name, _| !CONTROLLERS_LABELS.iter().any(|theirs| name.ends_with(theirs)));
     labels.insert("app.kubernetes.io/managed-by".into(), "meanwhile".into());
     labels.insert(POOL_LABEL.into(), pairing.id.clone().into());

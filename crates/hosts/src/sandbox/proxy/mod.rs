@@ -81,7 +81,9 @@ impl Opening {
                 Err(error) => tracing::warn!("a sandbox's proxy could not start: {error}"),
             }
         }));
-        let (listener, agent, section) = (roster.listener.clone(), proxy.agent.clone(), proxy.first.section.clone());
+        let listener = roster.listener.clone();
+        let agent = proxy.agent.clone();
+        let section = proxy.first.section.clone();
         tokio::spawn(async move {
             let pass_on = async {
                 while let Some(Report { destination, port, verdict, held }) = reported.recv().await {

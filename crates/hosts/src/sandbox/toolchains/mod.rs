@@ -251,7 +251,8 @@ impl<'a> Survey<'a> {
 
     /// The real path and each link on the way with its target, unless the way leads through a closed folder.
     fn trace(&self, path: &Path) -> Option<(PathBuf, Vec<(PathBuf, PathBuf)>)> {
-        let (mut real, mut links) = (PathBuf::new(), Vec::new());
+        let mut real = PathBuf::new();
+        let mut links = Vec::new();
         let mut rest = path.is_absolute().then(|| path.to_owned())?;
         loop {
             let mut steps = rest.components();

@@ -71,7 +71,8 @@ fn from_netlink(family: u8) -> Option<Vec<Listener>> {
                 return (field(body, 0)? == [0; 4]).then_some(listeners);
             }
             // `inet_diag_msg`.
-            let (port, inode) = (u16::from_be_bytes(field(body, 4)?), u32::from_ne_bytes(field(body, 68)?));
+            let port = u16::from_be_bytes(field(body, 4)?);
+            let inode = u32::from_ne_bytes(field(body, 68)?);
             let is_v4 = family == libc::AF_INET as u8;
             let ip = if is_v4 { IpAddr::from(field::<4>(body, 8)?) } else { IpAddr::from(field::<16>(body, 8)?) };
             listeners.push(Listener { address: SocketAddr::new(ip, port), inode: inode.into() });

@@ -14,7 +14,9 @@ use crate::StdinId;
 use crate::evidence::Reading;
 
 pub fn reading(pids: &[i32], stdin: StdinId) -> Reading {
-    let (mut reader, mut working, mut hidden) = (false, false, pids.is_empty());
+    let mut reader = false;
+    let mut working = false;
+    let mut hidden = pids.is_empty();
     let mut pipes = HashSet::new();
     for (count, (tid, folder)) in threads(pids).enumerate() {
         if count == MAX_THREADS {
