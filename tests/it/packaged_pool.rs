@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -10,6 +11,13 @@ use crate::support::{BINARY, Ended, Gateway, Home, LONG_PATIENCE, Place, Program
 use crate::support::{wait_until, wait_within};
 
 const SHIPPED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/kubernetes");
+
+/// Runs a program that may wait for a pod.
+fn run_patiently(command: &mut Command) -> Ended {
+    let mut program = Program::spawn(command);
+    wait_within(LONG_PATIENCE, "a program that waits for the cluster", || (!program.is_running()).then_some(()));
+    program.finish()
+}
 
 /// The administrator's `kubectl`, in a namespace of its own.
 struct Admin {
@@ -26,10 +34,7 @@ impl Admin {
     }
 
     fn run(&self, words: &[&str]) -> Ended {
-        let mut kubectl =
-            Program::spawn(self.home.program("kubectl").args(["--namespace", self.namespace]).args(words));
-        wait_within(LONG_PATIENCE, "kubectl", || (!kubectl.is_running()).then_some(()));
-        kubectl.finish()
+        run_patiently(self.home.program("kubectl").args(["--namespace", self.namespace]).args(words))
     }
 
     #[track_caller]
@@ -59,8 +64,10 @@ fn a_pool_needs_no_more_than_the_role() {
 
     admin.says(&["create", "rolebinding", "user", "--role=meanwhile-pool", "--serviceaccount=role-alone:user"]);
     wait_until("the binding to count", || gateway.cli(&add).status.success());
-    let call = json!({"command": "hostname", "node": "ci", "yieldMs": 20_000});
-    gateway.mcp("a").exec(call).printed(&format!("{}\n", admin.pool_pods().trim_start_matches("pod/")));
+    let call = json!({"command": "hostname", "node": "ci", "yieldMs": 120_000});
+    let agent = gateway.mcp("a");
+    let reply = agent.begin("exec", call).reply_within(LONG_PATIENCE);
+    reply.printed(&format!("{}\n", admin.pool_pods().trim_start_matches("pod/")));
     assert_has(&gateway.json(&["node", "stop", "ci"]), json!({"cleanup": "confirmed"}));
     wait_until("the pod to go", || admin.pool_pods().is_empty());
 }
@@ -107,10 +114,10 @@ fn the_gateway_runs_in_the_cluster_and_answers_over_http() {
         // Nothing routes services here, so the call goes to the pod that the service selects.
         let url = format!("http://{}:8080/v1/tools/exec", gateway_address(&admin));
         let mut curl = admin.home.program("curl");
-        Program::run(curl.args(["-sS", "-H", &bearer, "-d", &arguments.to_string(), &url])).exits(0).json()
+        run_patiently(curl.args(["-sS", "-H", &bearer, "-d", &arguments.to_string(), &url])).exits(0).json()
     };
     let runs_in_a_pod = || {
-        let details = &exec(json!({"command": "hostname", "yieldMs": 20_000}))["details"];
+        let details = &exec(json!({"command": "hostname", "yieldMs": 120_000}))["details"];
         assert_has(details, json!({"exitCode": 0, "host": "node"}));
         assert_eq!(format!("pod/{}", details["output"].as_str().unwrap().trim()), admin.pool_pods());
     };
