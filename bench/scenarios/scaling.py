@@ -1,6 +1,7 @@
 """Ten times the output, the sessions or the size of a request takes no more than ten times the time and memory."""
 
 import random
+import statistics
 from collections.abc import Callable, Iterator
 
 from measure import Row, timed
@@ -70,9 +71,10 @@ def cost(work: Work, size: int) -> tuple[float, float]:
         return timed(lambda: work(client, size)), gateway.peak_mib() - idle
 
 
-def least_cost(work: Work, size: int) -> tuple[float, float]:
+def median_cost(work: Work, size: int) -> tuple[float, float]:
+    """The median of three. The least would favour a short run, which can be lucky from start to end."""
     times, memories = zip(*(cost(work, size) for _ in range(3)), strict=True)
-    return min(times), min(memories)
+    return statistics.median(times), statistics.median(memories)
 
 
 def rows(_: random.Random, short: bool) -> Iterator[Row]:
@@ -80,6 +82,7 @@ def rows(_: random.Random, short: bool) -> Iterator[Row]:
         if short:
             cost(work, size // 10)
             continue
-        (usual_ms, usual_mib), (ms, mib) = least_cost(work, size), least_cost(work, 10 * size)
+        usual_ms, usual_mib = median_cost(work, size)
+        ms, mib = median_cost(work, 10 * size)
         yield Row(f"{name}, ten times, ms", ms, MOST_GROWTH * usual_ms, {"once": usual_ms})
         yield Row(f"{name}, ten times, MiB", mib, MOST_GROWTH * max(usual_mib, LEAST_MIB), {"once": usual_mib})
