@@ -12,6 +12,7 @@ const BLOCKING_THREADS: usize = 4;
 
 fn main() -> ExitCode {
     meanwhile_proc::init();
+    meanwhile_proc::keep_heaps_small();
     let invocation = match cli::parse() {
         Ok(invocation) => invocation,
         Err(code) => return code,

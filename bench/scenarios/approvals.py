@@ -16,8 +16,6 @@ from .rig import PATIENCE_SECONDS, Client, Gateway, at_once
 MOST_OPEN = 32
 MOST_BYTES = 100_000
 NAME_CHARS = 8
-# Each agent's commands are judged on a thread, whose heap glibc keeps for the next one.
-KEPT_BY_A_THREAD_MIB = 6
 # The answers that are given to one question at the same moment. With none, its agent withdraws it.
 FATES = [["once"], ["deny"], ["once", "once"], ["once", "deny"], []]
 CONFIG = {"gateway": {"listen": "127.0.0.1:0"}, "tools": {"exec": {"rules": {"ask": ["printf *"]}}}}
@@ -83,7 +81,7 @@ def rows(chance: random.Random, short: bool) -> Iterator[Row]:
         names = (f"{number:0{NAME_CHARS}}" for number in range(rounds * agents * MOST_OPEN))
         approved: list[str] = []
         listings = []
-        with gateway.giving_back(clients[0], keeps_mib=agents * KEPT_BY_A_THREAD_MIB) as figures:
+        with gateway.giving_back(clients[0]) as figures:
             check_refused(clients[0], 10 * MOST_BYTES, "too long")
             for _ in range(rounds):
                 shares = [(client, [next(names) for _ in range(MOST_OPEN)], size) for client in clients]

@@ -57,8 +57,9 @@ pub use own_process::{
     close_inherited_descriptors, descriptor_limit, detach, raise_descriptor_limit, set_own_command, umask, user_home,
 };
 pub use platform::{
-    FolderWatch, boot_id, is_in_a_login_scope, linked_files, lower_thread_priority, path_of_descriptor, refuse_tracing,
-    release_memory, remount_read_only, resident_string, same_namespaces, wall_clock_alarm,
+    FolderWatch, boot_id, is_in_a_login_scope, keep_heaps_small, linked_files, lower_thread_priority,
+    path_of_descriptor, refuse_tracing, release_memory, remount_read_only, resident_string, same_namespaces,
+    wall_clock_alarm,
 };
 pub use program::Program;
 pub use report_file::ReportFile;

@@ -103,6 +103,18 @@ pub fn release_memory() {
     }
 }
 
+/// Has each thread's heap shrink as it empties. glibc would otherwise raise these limits after large work, and no
+/// later trim reaches the end of a thread's heap.
+pub fn keep_heaps_small() {
+    // SAFETY: `mallopt` takes no pointers and may be called from any thread.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 1 << 20);
+        // Setting the first stops this one from growing too, and at its start every large result would be mapped anew.
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
+    }
+}
+
 /// An empty string with this capacity. New memory gets its pages in one call, which is quicker than a fault for each.
 pub fn resident_string(capacity: usize) -> String {
     let mut text = String::with_capacity(capacity);

@@ -77,6 +77,9 @@ pub fn remount_if_asked() {}
 /// Gives freed memory back to the system, which this system's allocator does unasked.
 pub fn release_memory() {}
 
+/// Only glibc needs this.
+pub fn keep_heaps_small() {}
+
 /// An empty string with this capacity.
 pub fn resident_string(capacity: usize) -> String {
     String::with_capacity(capacity)
