@@ -18,6 +18,8 @@ ENTRIES_IN_A_PART = 500
 # The others are empty, because a disk that discards each freed block takes many minutes to delete them all.
 FILLED_EACH = 4
 CALLERS = 4
+# Each sync has a thread, in whose heap some free space stays between what is still in use.
+KEPT_BY_A_THREAD_MIB = 4
 # The first sync writes every file, which takes long on a slow disk.
 PATIENCE_SECONDS = 600
 
@@ -83,7 +85,7 @@ def rows(chance: random.Random, short: bool) -> Iterator[Row]:
         client = clients[0]
         sync(client, large)
         files = make_project(project, entries)
-        with gateway.giving_back(client) as figures:
+        with gateway.giving_back(client, keeps_mib=CALLERS * KEPT_BY_A_THREAD_MIB) as figures:
             yield Row(f"the first sync of {entries:,} files, ms", timed(lambda: sync(client, project)))
             change_project(project, files, chance)
             (copy,) = set(at_once(lambda caller: sync(caller, project), clients, CALLERS))
