@@ -82,6 +82,13 @@ fn a_stop_shows_and_the_focus_is_kept(Scene { browser, agent, .. }: &Scene) {
     kernel::signal(agent.act("poll", &id).number("pid").try_into().unwrap(), Signal::KILL);
     browser.sees("#standing", "Stopped");
 
+    // Its input may close a frame before its end is known, or long before.
+    let id = agent.background("cat; sleep 600");
+    choose(browser, &id);
+    browser.until("document.activeElement.id === 'line'");
+    agent.process("write", &id, json!({"data": "", "eof": true})).ok();
+    browser.sees("#name:focus", "cat");
+
     let id = agent.terminal("read -p 'Ready? '");
     choose(browser, &id);
     browser.until("document.activeElement.id === 'keys'");

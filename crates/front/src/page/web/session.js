@@ -66,9 +66,11 @@ function showStanding(session) {
   part("stop").hidden = !isLive(session);
   part("away").hidden = !session.unreachable;
   showInput(session, hasTerminal);
-  // Its controls go when it ends. Keys that are still on their way then do nothing, and Tab goes on from its name.
-  const isGone = focused && (focused.matches(":disabled") || !focused.checkVisibility());
-  if (isGone && session.status !== "running" && part("session").contains(focused)) part("name").focus();
+  // Its fields go when its input closes, and its other controls when it ends.
+  // Keys that are still on their way then do nothing, and Tab goes on from its name.
+  const isGone =
+    focused && (focused.matches(":disabled") || (session.status !== "running" && !focused.checkVisibility()));
+  if (isGone && part("session").contains(focused)) part("name").focus();
 }
 
 /**
