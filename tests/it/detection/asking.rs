@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::user::User;
 use super::{ACCEPTING, BOTH, On, PTY, check_all, settle, start};
-use crate::support::{Reply, assert_has, wait_until};
+use crate::support::{LONG_PATIENCE, Reply, assert_has, wait_within};
 
 /// Where it runs, a part of its prompt, and the program.
 type Row = (On, &'static str, Program);
@@ -79,7 +79,7 @@ fn assert_asks(reply: &Reply, prompt: &str, what: &str) {
 #[ignore = "needs a JDK, nodejs, npm, and the prompts that scripts/test installs"]
 fn a_question_ends_a_wait_for_something_else_once() {
     let user = User::current();
-    // Several JVMs that start at once can take longer than a test waits.
+    // One at a time, since several JVMs that start at once would starve the other tests.
     for (on, prompt, program) in QUESTIONS {
         for pty in *on {
             let what = format!("{program:?} (pty: {pty})");
@@ -101,7 +101,7 @@ fn listening_for_keys_ends_no_wait_and_is_no_event() {
         // No result shows its output before the wait, so nothing but its look keeps that from being a question.
         let command = format!("cd \"$(mktemp -d -p .)\"; {}", program.command());
         let id = user.exec(json!({"command": command, "pty": pty, "background": true})).id();
-        wait_until(&what, || user.listed(&id)["tail"].as_str().unwrap().contains(text));
+        wait_within(LONG_PATIENCE, &what, || user.listed(&id)["tail"].as_str().unwrap().find(text));
         let waited = user.process("wait", &id, json!({"until": "quiet", "quietMs": 2000}));
         assert!(waited["wokeOn"] == "quiet", "{what} should not end the wait: {waited}");
         settle(&user, &waited, &what, ACCEPTING, "");
@@ -145,10 +145,23 @@ fn a_repl_returns_with_its_answer_and_not_the_echo() {
     ];
     let jshell = ["Thread.sleep(2000); System.out.println(6 * 7)"];
     for (command, prompt, lines) in [("node", "> ", &node[..]), (JSHELL, "jshell> ", &jshell[..])] {
-        let id = start(&user, command, true, json!({"until": "exit"})).id();
+        let id = start(&user, command, true, json!({"until": "exit"})).has(json!({"prompt": prompt})).id();
         for line in lines {
-            let reply = user.process("submit", &id, json!({"data": line, "until": "input"}));
+            let call = json!({"action": "submit", "sessionId": id, "data": line, "until": "input"});
+            let reply = user.begin("process", call).reply_within(LONG_PATIENCE);
             reply.has(json!({"wokeOn": "input", "prompt": prompt})).says(&["\n42\n"]);
         }
     }
+}
+
+#[test]
+#[ignore = "needs nodejs"]
+fn a_line_typed_before_a_repl_has_started_returns_with_its_answer() {
+    let user = User::current();
+    let id = user.terminal("until [ -e go ]; do sleep 0.05; done; node");
+    let line = "await new Promise(done => setTimeout(done, 1000)), 6 * 7";
+    let answered = user.begin("process", json!({"action": "submit", "sessionId": id, "data": line, "until": "input"}));
+    user.await_output(&id, line);
+    user.run("touch go").ok();
+    answered.reply_within(LONG_PATIENCE).has(json!({"wokeOn": "input", "prompt": "> "})).says(&["\n42\n"]);
 }

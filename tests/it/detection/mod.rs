@@ -11,7 +11,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use crate::support::{Mcp, PATIENCE, Reply, assert_has, wait_for};
+use crate::support::{LONG_PATIENCE, Mcp, Reply, assert_has, wait_for};
 
 /// How many programs of a table run at once. Most of a row's time is silence.
 const AT_ONCE: usize = 6;
@@ -42,8 +42,9 @@ fn check_all<Row: Sync>(rows: &[Row], on: fn(&Row) -> On, check: impl Fn(&Row, b
 fn start(client: &Mcp, command: &str, pty: bool, mut condition: Value) -> Reply {
     condition["command"] = format!("cd \"$(mktemp -d -p .)\"; {command}").into();
     condition[if pty { "pty" } else { "keepStdin" }] = true.into();
-    condition["yieldMs"] = json!(PATIENCE.as_millis() - 5000);
-    let reply = client.exec(condition);
+    // A JVM's start is seconds of computing.
+    condition["yieldMs"] = json!(120_000);
+    let reply = client.begin("exec", condition).reply_within(LONG_PATIENCE);
     assert!(reply["status"] == "running", "`{command}` (pty: {pty}) should still run: {reply}");
     reply
 }

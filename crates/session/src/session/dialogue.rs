@@ -73,16 +73,20 @@ impl State {
         Some(if is_ready { READY_SILENCE } else { DOUBTFUL_SILENCE })
     }
 
-    /// The end of its output since the last line of input, unless that is only the echo.
+    /// The end of its output since the last line of input, unless that is only the echo, or ends in it.
     fn reply(&self) -> Option<String> {
         let text = self.transcript.unread_tail(&self.dialogue.entered_at, LOOK_CHARS);
         let echo = self.dialogue.entered.as_ref().map_or("", |entered| &entered.echo);
         let mut sent = filled_lines(echo);
         let is_echo = filled_lines(&text).all(|line| sent.next().is_some_and(|sent| line.ends_with(sent)));
-        (!is_echo).then_some(text)
+        // A line that was typed ahead shows again behind the prompt that takes it, and its answer is still to come.
+        let last = filled_lines(&text).next_back().zip(filled_lines(echo).next_back());
+        let before_echo = last.and_then(|(line, sent)| line.strip_suffix(sent));
+        let is_just_taken = before_echo.is_some_and(|prompt| prompt.trim_end().ends_with(['>', '$', '#']));
+        (!is_echo && !is_just_taken).then_some(text)
     }
 }
 
-fn filled_lines(text: &str) -> impl Iterator<Item = &str> {
+fn filled_lines(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty())
 }
