@@ -54,6 +54,19 @@ fn other_sites_are_kept_out() {
 }
 
 #[test]
+fn the_end_of_input_makes_a_new_frame() {
+    let gateway = Gateway::start();
+    let (page, agent) = (enter(&gateway.cli(&["ui"]).exits(0).stdout), gateway.mcp("main"));
+    let id = agent.background("sleep 600");
+    let frame = || page.post("/ask", json!({"ask": "screen", "sessionId": id})).json()["details"].take();
+    let open = frame();
+    agent.process("write", &id, json!({"eof": true})).ok();
+    let closed = frame();
+    assert_eq!([&open["stdinWritable"], &closed["stdinWritable"]], [true, false]);
+    assert_ne!(open["view"]["revision"], closed["view"]["revision"]);
+}
+
+#[test]
 fn the_page_takes_nothing_from_the_agent() {
     let gateway = Gateway::start();
     let (page, agent) = (enter(&gateway.cli(&["ui"]).exits(0).stdout), gateway.mcp("main"));

@@ -95,7 +95,12 @@ impl Session {
         if let Some(id) = prompt_id {
             state.check_prompt(id)?;
         }
-        let written = if bytes.is_empty() && !eof { 0 } else { self.send(state, &bytes, eof)? };
+        let written = if bytes.is_empty() && !eof { Ok(0) } else { self.send(state, &bytes, eof) };
+        // No output need follow, and its viewers must stop offering input.
+        if !state.stdin.is_open() {
+            self.touch(state);
+        }
+        let written = written?;
         if interrupted {
             state.signal(Signal::INT)?;
         }
