@@ -2,13 +2,13 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 
-use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::event::PollFlags;
 use tokio::io::Interest;
 
-use super::{NearEnd, TerminalMode, call_now, ready, terminal};
+use super::{NearEnd, TerminalMode, call_now, poll_now, ready, terminal};
 
 /// The writing end of a command's stdin. Dropping it gives a pipe's reader end of file, and leaves a terminal open.
 #[derive(Debug)]
@@ -99,10 +99,4 @@ impl Input {
     fn is_terminal(&self) -> bool {
         matches!(self.identity, StdinId::Terminal { .. })
     }
-}
-
-fn poll_now(descriptor: impl AsFd, wanted: PollFlags) -> PollFlags {
-    let mut entry = [PollFd::new(&descriptor, wanted)];
-    let polled = rustix::io::retry_on_intr(|| rustix::event::poll(&mut entry, Some(&Timespec::default())));
-    polled.map_or(PollFlags::empty(), |_| entry[0].revents())
 }

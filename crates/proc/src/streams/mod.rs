@@ -6,9 +6,10 @@ mod terminal;
 
 use std::ffi::OsString;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
+use rustix::event::{PollFd, PollFlags, Timespec};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
@@ -90,4 +91,10 @@ async fn ready(end: &NearEnd, interest: Interest) {
     if end.ready(interest).await.is_err() {
         std::future::pending().await
     }
+}
+
+fn poll_now(descriptor: impl AsFd, wanted: PollFlags) -> PollFlags {
+    let mut entry = [PollFd::new(&descriptor, wanted)];
+    let polled = rustix::io::retry_on_intr(|| rustix::event::poll(&mut entry, Some(&Timespec::default())));
+    polled.map_or(PollFlags::empty(), |_| entry[0].revents())
 }

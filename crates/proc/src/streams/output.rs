@@ -4,9 +4,10 @@ use std::io::ErrorKind;
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use rustix::event::PollFlags;
 use tokio::io::Interest;
 
-use super::{NearEnd, call_now, ready};
+use super::{NearEnd, call_now, poll_now, ready};
 use crate::platform;
 
 /// After this much output a pipe is grown. Most commands never get there, and a user's pipes share a quota.
@@ -46,6 +47,13 @@ impl Output {
     /// Waits until a read may find data or the end. Cancel-safe.
     pub async fn readable(&self) {
         ready(&self.end, Interest::READABLE).await;
+    }
+
+    /// Whether something has been written and not yet read.
+    pub fn has_unread(&self) -> bool {
+        // Polling makes a terminal take in what was just written. On some systems the end is readable too.
+        poll_now(&self.end, PollFlags::IN).contains(PollFlags::IN)
+            && rustix::io::ioctl_fionread(&self.end).is_ok_and(|count| count > 0)
     }
 
     /// Reads without waiting. It always asks the kernel, so `Empty` means that all that was written has been read.

@@ -55,7 +55,9 @@ async fn all_output_is_there_at_the_exit() {
         for (rest, last) in [("", Read::End), ("; sleep 200 &", Read::Empty)] {
             let mut spawned = keepers.spawn(bash(&format!("printf %3000s{rest}"), io)).await.unwrap();
             assert_eq!(spawned.tree.next().await, SUCCESS);
+            assert!(spawned.outputs[0].has_unread());
             assert_eq!(drain(&spawned.outputs[0]), (3000, last));
+            assert!(!spawned.outputs[0].has_unread());
         }
     }
 }

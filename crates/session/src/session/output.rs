@@ -143,6 +143,11 @@ impl Session {
 }
 
 impl State {
+    /// Whether its processes have written something that has not been taken in.
+    pub fn is_behind(&self) -> bool {
+        self.unfed.is_some() || self.tree.iter().flat_map(|tree| &tree.outputs).any(|(_, output)| output.has_unread())
+    }
+
     /// Reads and feeds until nothing is left or the time is up. `Read::Data` means that more may be waiting.
     fn take_turn(&mut self, stream: Stream, output: &Output, is_slow: bool) -> (Read, Turn) {
         let ends_at = Instant::now() + if is_slow { SLOW_TURN } else { TURN };

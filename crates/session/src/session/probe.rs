@@ -212,8 +212,9 @@ impl Session {
         if state.last_activity > began || state.checked_since(began) {
             return;
         }
-        // A prompt is not reported while its end is held back.
-        if state.masking.as_ref().is_some_and(|masking| masking.holds_any()) {
+        // A prompt is not reported while its end is held back, or still on its way.
+        let is_ahead_of_output = matches!(reading, Reading::Blocked | Reading::Accepting) && state.is_behind();
+        if is_ahead_of_output || state.masking.as_ref().is_some_and(|masking| masking.holds_any()) {
             return;
         }
         if reading == Reading::Unknown {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use meanwhile_proc::evidence::Reading;
-use meanwhile_proc::{Signal, TreeView};
+use meanwhile_proc::{Output, Signal, TreeView};
 use meanwhile_term::{Bookmark, ErrorLine, Stream, Terminal, Transcript, Watch};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
@@ -78,7 +78,10 @@ pub(super) struct Beginning {
 pub(super) struct TreeHandle {
     pub signals: mpsc::Sender<Signal>,
     pub view: TreeView,
+    pub outputs: Outputs,
 }
+
+pub(super) type Outputs = Vec<(Stream, Arc<Output>)>;
 
 impl State {
     pub fn starting(spec: &Spec, claim: Claim, secrets: Secrets) -> Self {

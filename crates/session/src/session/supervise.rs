@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use meanwhile_proc::{Exit, Io, Output, Report, ReportFile, Signal, SpawnError, Spawned, Survivor, Tree, TreeView};
+use meanwhile_proc::{Exit, Io, Report, ReportFile, Signal, SpawnError, Spawned, Survivor, Tree, TreeView};
 use meanwhile_term::{Stream, Terminal, question};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::display::{Display, is_large};
 use super::probe::look;
-use super::state::{Beginning, TreeHandle};
+use super::state::{Beginning, Outputs, TreeHandle};
 use super::stdin::Stdin;
 use super::{Session, work_on};
 use crate::caller::Caller;
@@ -33,8 +33,6 @@ const MAX_SIGNALS: usize = 64;
 
 /// A tree lingers, is uncertain and finishes at most once each.
 const MAX_STEPS: usize = 3;
-
-type Outputs = Vec<(Stream, Arc<Output>)>;
 
 struct Supervisor {
     session: Arc<Session>,
@@ -92,7 +90,7 @@ pub(super) async fn run(session: Arc<Session>, spec: Spec, caller: Arc<Caller>) 
     state.timeout_at = spec.timeout.map(|timeout| beginning.started_at.saturating_add(millis(timeout)));
     state.beginning = beginning;
     state.stdin = Stdin::new(input);
-    state.tree = Some(TreeHandle { signals, view: tree.view() });
+    state.tree = Some(TreeHandle { signals, view: tree.view(), outputs: outputs.clone() });
     state.last_output = started;
     state.last_activity = started;
     session.announce(&mut state, Change::Life);
