@@ -1,6 +1,7 @@
 //! The first step of a request: input, a stop, a signal, a new size or a watch.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use meanwhile_proc::Signal;
@@ -35,6 +36,7 @@ impl Session {
         let room = Room { max_chars, max_failure_chars };
         // A stop must reach a start that hangs. A wait must be in place before the first output.
         let needs_start = !matches!(act, None | Some(Act::Stop));
+        let is_timely_stop = matches!(act, Some(Act::Stop)) && !self.is_finished.load(Ordering::Relaxed);
         if matches!(act, Some(Act::Stop)) {
             self.stop(Cause::Requested);
         }
@@ -42,7 +44,10 @@ impl Session {
             self.probe_before_answer().await;
         }
         let mut state = self.lock_when(|state| !needs_start || state.life != Life::Starting).await;
-        if let (Some(_), Life::Finished(outcome)) = (&act, &state.life) {
+        // The stop does not wait for the lock, so it may have done its work by now.
+        if let (Some(_), Life::Finished(outcome)) = (&act, &state.life)
+            && !is_timely_stop
+        {
             return Err(Error::Finished(Box::new(outcome.clone())));
         }
         let mut sent = None;

@@ -19,7 +19,7 @@ mod stdin;
 mod supervise;
 mod wait;
 
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, OnceLock, Weak};
 
 use meanwhile_proc::{Keepers, Ownership};
@@ -54,6 +54,8 @@ pub struct Session {
     id: SessionId,
     common: Arc<Common>,
     state: Arc<Mutex<State>>,
+    /// What its state says of that, for a stop, which does not wait for the lock.
+    is_finished: AtomicBool,
     /// Wakes the requests that wait, after any change.
     changed: Notify,
     /// Tells the supervisor to stop the tree, for the first cause that was given.
@@ -96,6 +98,7 @@ impl Session {
             id,
             common,
             secrets: state.masking.as_ref().map(|masking| Arc::downgrade(&masking.secrets)),
+            is_finished: AtomicBool::new(state.life.is_finished()),
             state: Arc::new(Mutex::new(state)),
             changed: Notify::new(),
             stop: Notify::new(),

@@ -1,6 +1,7 @@
 //! The task that owns a session's process tree: it starts it, it alone signals it, and it moves the life cycle on.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use meanwhile_proc::{Exit, Io, Report, ReportFile, Signal, SpawnError, Spawned, Survivor, Tree, TreeView};
@@ -215,6 +216,7 @@ async fn publish(session: &Arc<Session>, outputs: &Outputs, mut life: Life, has_
         state.unanswered = question::left_open(&state.transcript.tail(TAIL_CHARS)).map(String::from);
     }
     state.timeout_at.take_if(|_| !has_deadline);
+    session.is_finished.store(life.is_finished(), Ordering::Relaxed);
     state.life = life;
     session.announce(&mut state, Change::Life);
 }
