@@ -141,8 +141,10 @@ impl Waiter {
             }
             let check = self.check(&*session.lock().await);
             match check {
-                // A server may have begun to listen since the last look, just before its prompt.
-                Check::Done(Woke::Input) if matches!(self.goal, Goal::Listening(_)) && !has_seen_prompt => {
+                // Since the last look and before its prompt, it may have begun to listen, or drawn the pattern.
+                Check::Done(Woke::Input)
+                    if matches!(self.goal, Goal::Listening(_) | Goal::Pattern(_)) && !has_seen_prompt =>
+                {
                     has_seen_prompt = true;
                     next_port_check = self.began;
                     continue;
