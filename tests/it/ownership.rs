@@ -79,6 +79,8 @@ fn a_tree_that_nobody_watches_any_more_is_uncertain() {
         }
     }
     let lost = json!({"status": "failed", "exitReason": "lost", "cleanup": "uncertain"});
+    // Until the loss is noticed, a wait would end at its prompt.
+    agent.await_exit(&id);
     agent.act("wait", &id).has(lost.clone()).says(&["uncertain"]);
     agent.act("kill", &id).has(lost);
     agent.act("clear", &id).refused(&["live"]);

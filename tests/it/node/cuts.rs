@@ -79,7 +79,7 @@ fn a_hundred_cuts_lose_and_repeat_nothing() {
     assert_eq!(agent.act("log", &echo).output(), written);
     let mut woken = agent.woken_by();
     woken.retain(|id| *id != echo);
-    assert_eq!(woken, backgrounded.into_iter().map(|(_, id)| id).collect::<Vec<_>>());
+    assert_eq!(woken, backgrounded.into_iter().map(|(_, id)| id).collect::<Vec<_>>(), "{:?}", agent.delivered_events());
 }
 
 /// A network namespace, which lasts as long as this value.

@@ -70,6 +70,7 @@ impl Mcp {
             let mut poll = self.process("poll", id, json!({"timeout": 5000})).ok();
             output.push_str(poll.output());
             if poll["status"] != "running" {
+                poll.text.insert_str(0, &output[..output.len() - poll.output().len()]);
                 poll.details["output"] = output.into();
                 return poll;
             }
