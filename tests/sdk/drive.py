@@ -43,8 +43,10 @@ async def run_a_command(client):
 
 
 async def hear_of_an_exit(client):
-    _, started = await call(client, "exec", command="read x; echo built; exit 2", background=True)
-    text, details = await call(client, "process", action="submit", sessionId=started["sessionId"])
+    # A result about the session itself might show its end, and so take the event's place.
+    command = "until rm go 2>/dev/null; do sleep 0.05; done; echo built; exit 2"
+    _, started = await call(client, "exec", command=command, background=True)
+    text, details = await call(client, "exec", command="touch go")
     while not details.get("events"):
         text, details = await call(client, "process", action="list")
     (event,) = details["events"]
