@@ -109,8 +109,13 @@ impl Session {
         let mut pause = SETTLE;
         let mut probed = Instant::now();
         while self.lock().await.stdin.input().is_some() {
+            let began = Instant::now();
+            if self.lock().await.last_activity + SETTLE <= began {
+                self.probe().await;
+            }
+            // Output that overtakes a probe voids it, so the session counts as busy then too.
             let quiet_at = self.lock().await.last_activity + SETTLE;
-            if quiet_at > Instant::now() {
+            if quiet_at > began {
                 pause = SETTLE;
                 if probed.elapsed() >= BUSY_PAUSE {
                     self.probe_while_busy().await;
@@ -119,8 +124,6 @@ impl Session {
                 sleep_until(quiet_at).await;
                 continue;
             }
-            let began = Instant::now();
-            self.probe().await;
             pause = match &*self.lock().await {
                 // Only a signal could change that without output or input.
                 state if state.reading() == Reading::Blocked => MAX_PAUSE,
