@@ -166,7 +166,7 @@ impl Matched {
 impl Request {
     /// Stops the session, and waits until it is known what became of its processes.
     pub fn stop() -> Self {
-        // A stop takes its grace and 2 s at most, and no grace is longer than an hour.
+        // A stop takes its grace and a few seconds at most, and no grace is longer than an hour.
         let wait = Waiting { goal: Goal::Cleanup, patience: Duration::from_secs(2 * 3600) };
         Self { act: Some(Act::Stop), wait: Some(wait), ..Self::default() }
     }

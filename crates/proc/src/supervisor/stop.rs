@@ -12,6 +12,9 @@ use crate::{Signal, evidence, platform};
 /// What outlives KILL by this long is held in the kernel, or is not ours to signal.
 const STUCK_AFTER: Duration = Duration::from_secs(2);
 
+/// A group lasts until its dead orphans are reaped, which some inits do only every few seconds.
+const UNREAPED_AFTER: Duration = Duration::from_secs(6);
+
 /// The time that filters get to print and end, once nothing else is left. Nearly all need a millisecond.
 const FLUSH: Duration = Duration::from_millis(100);
 
@@ -111,6 +114,9 @@ impl Stop {
             Phase::Asked => (self.phase, self.due) = (Phase::Killing { since: now }, now + backoff(now)),
             Phase::Killing { since } if now < since + STUCK_AFTER => {
                 self.due = (now + backoff(since)).min(since + STUCK_AFTER);
+            }
+            Phase::Killing { since } if now < since + UNREAPED_AFTER && members.living().is_empty() => {
+                self.due = now + backoff(since);
             }
             Phase::Killing { since } => {
                 self.phase = Phase::Stuck { since };
