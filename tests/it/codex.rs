@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::support::{BINARY, Home, LONG_PATIENCE, Program, wait_within};
+use crate::support::{BINARY, Home, Program};
 
 const CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/codex/cases.py");
 /// `scripts/test` installs these. One has the binary for this machine.
@@ -20,8 +20,7 @@ fn run(case: &str) {
     let mut command = home.program("unshare");
     command.args(["--map-root-user", "--net", "python3", "-B", CASES, BINARY]).arg(codex()).arg(case);
     let mut script = Program::spawn(&mut command);
-    wait_within(LONG_PATIENCE, "the case to end", || (!script.is_running()).then_some(()));
-    script.finish().exits(0);
+    script.finish_long().exits(0);
 }
 
 #[test]

@@ -7,16 +7,15 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::support::pods::{IMAGE, host_paths};
+use crate::support::wait_until;
 use crate::support::{BINARY, Ended, Gateway, Home, LONG_PATIENCE, Place, Program, assert_has, assert_mentions};
-use crate::support::{wait_until, wait_within};
 
 const SHIPPED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/kubernetes");
 
 /// Runs a program that may wait for a pod.
 fn run_patiently(command: &mut Command) -> Ended {
     let mut program = Program::spawn(command);
-    wait_within(LONG_PATIENCE, "a program that waits for the cluster", || (!program.is_running()).then_some(()));
-    program.finish()
+    program.finish_long()
 }
 
 /// The administrator's `kubectl`, in a namespace of its own.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{BINARY, Gateway, Home, LONG_PATIENCE, Program, wait_within};
+use crate::support::{BINARY, Gateway, Home, Program};
 
 /// `scripts/test` makes this environment.
 const PYTHON: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/venv/bin/python");
@@ -14,8 +14,7 @@ const ELICIT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sdk/elicit.py")
 fn the_python_sdk_drives_the_binary() {
     let home = Home::new();
     let mut script = Program::spawn(home.program(PYTHON).args([SCRIPT, BINARY]));
-    wait_within(LONG_PATIENCE, "the script to end", || (!script.is_running()).then_some(()));
-    assert_eq!(script.finish().exits(0).stdout, "auto: ok\nlegacy: ok\n");
+    assert_eq!(script.finish_long().exits(0).stdout, "auto: ok\nlegacy: ok\n");
 }
 
 #[test]
@@ -25,7 +24,6 @@ fn the_python_sdk_approves_declines_and_abandons() {
     home.configure(json!({"tools": {"exec": {"mode": "ask"}}}));
     let gateway = Gateway::from_command(home.command(&["serve", "--listen", "127.0.0.1:0"]), home);
     let mut script = Program::spawn(gateway.program(PYTHON).args([ELICIT, BINARY]));
-    wait_within(LONG_PATIENCE, "the script to end", || (!script.is_running()).then_some(()));
     let expected = "stdio 2026-07-28: ok\nstdio 2025-11-25: ok\nhttp 2026-07-28: ok\nhttp 2025-11-25: ok\n";
-    assert_eq!(script.finish().exits(0).stdout, expected);
+    assert_eq!(script.finish_long().exits(0).stdout, expected);
 }

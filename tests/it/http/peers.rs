@@ -60,8 +60,9 @@ fn the_mcp_conformance_suite_passes() {
     let service = Service::start();
     let url = format!("http://127.0.0.1:{}/mcp", proxy_with_token(&service));
     for scenario in SCENARIOS {
-        let ended = Program::run(service.program(CONFORMANCE).args(["server", "--url", &url, "--scenario", scenario]));
-        assert_mentions(&ended.exits(0).stdout, &[", 0 failed"]);
+        let mut suite =
+            Program::spawn(service.program(CONFORMANCE).args(["server", "--url", &url, "--scenario", scenario]));
+        assert_mentions(&suite.finish_long().exits(0).stdout, &[", 0 failed"]);
     }
 }
 

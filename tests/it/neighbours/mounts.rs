@@ -90,8 +90,7 @@ fn on_the_path_as_root() {
     assert!(hung.iter_mut().all(Program::is_running));
 
     for client in &mut hung {
-        wait_within(LONG_PATIENCE, "the look-up to be given up", || (!client.is_running()).then_some(()));
-        let ended = client.finish();
+        let ended = client.finish_long();
         assert!(!ended.status.success(), "{ended:#?}");
         assert_mentions(&ended.stderr, &["mount"]);
     }

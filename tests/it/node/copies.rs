@@ -8,12 +8,11 @@ use std::time::SystemTime;
 use serde_json::json;
 
 use super::{Node, config};
-use crate::support::{BINARY, Ended, Gateway, Home, LONG_PATIENCE, Program, assert_mentions, wait_within};
+use crate::support::{BINARY, Ended, Gateway, Home, Program, assert_mentions};
 
 fn pair(home: &Home, flags: &[&str], route: &[&str]) -> Ended {
     let mut add = Program::spawn(home.command(&["node", "add", "a"]).args(flags).arg("--command").args(route));
-    wait_within(LONG_PATIENCE, "the copy", || (!add.is_running()).then_some(()));
-    add.finish()
+    add.finish_long()
 }
 
 fn installed(tool: &str) -> PathBuf {

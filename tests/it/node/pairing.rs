@@ -8,8 +8,8 @@ use serde_json::json;
 
 use super::{Node, add, config};
 use crate::support::sshd::{Sshd, path_with_binary};
+use crate::support::wait_until;
 use crate::support::{BINARY, Folder, Gateway, Mcp, Place, Program, Sleeper, assert_mentions, podman};
-use crate::support::{LONG_PATIENCE, wait_until, wait_within};
 
 fn script(folder: &Folder, name: &str, text: &str) {
     fs::set_permissions(folder.write(name, format!("#!/bin/sh\n{text}\n")), fs::Permissions::from_mode(0o755)).unwrap();
@@ -27,8 +27,7 @@ fn the_binary_is_copied_past_a_talkative_login_and_another_version() {
     let home = "it's \"a\" $(touch hit) `touch hit`";
     let mut add = gateway.command(&["node", "add", "a", "--home", home, "--ssh-option=SetEnv=A=\"$(touch hit) it's\""]);
     let mut add = Program::spawn(add.args(server.flags()));
-    wait_within(LONG_PATIENCE, "the copy", || (!add.is_running()).then_some(()));
-    add.finish().exits(0);
+    add.finish_long().exits(0);
 
     let agent = Mcp::connect(gateway.command(&["mcp"]).env("OURS", "ours"));
     agent.run("echo $PWD $THEIRS $OURS").printed(&format!("{} theirs\n", node.path().display()));
@@ -114,8 +113,7 @@ fn the_wires_version_decides_whether_a_nodes_own_program_is_used() {
         );
         let route = ["--command", "env", &format!("HOME={folder}"), &format!("PATH={folder}:/usr/bin:/bin")];
         let mut add = Program::spawn(gateway.command(&["node", "add", name]).args(route));
-        wait_within(LONG_PATIENCE, "the pairing", || (!add.is_running()).then_some(()));
-        add.finish().exits(0);
+        add.finish_long().exits(0);
         gateway.mcp("a").exec(json!({"command": "echo $HOME", "node": name})).printed(&format!("{folder}\n"));
         assert_eq!((node.has("used"), node.has(".meanwhile/bin")), (is_used, !is_used), "{name}");
     }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use rustix::process::Signal;
 use serde_json::Value;
 
-use super::{PATIENCE, kernel, wait_for, wait_until};
+use super::{LONG_PATIENCE, PATIENCE, kernel, wait_for, wait_until, wait_within};
 
 pub struct Program {
     child: Child,
@@ -68,6 +68,13 @@ impl Program {
             self.stdout.reader.is_finished() && self.stderr.reader.is_finished()
         });
         Ended { status, stdout: self.stdout(), stderr: self.stderr() }
+    }
+
+    /// The same for one that takes seconds. Its stdin stays open until it has exited.
+    #[track_caller]
+    pub fn finish_long(&mut self) -> Ended {
+        wait_within(LONG_PATIENCE, "a long program to exit", || self.child.try_wait().unwrap());
+        self.finish()
     }
 }
 
