@@ -35,6 +35,15 @@ struct Entered {
     was_asked: bool,
 }
 
+impl Entered {
+    /// A line that was typed ahead shows again behind the prompt that takes it, and its answer is still to come.
+    fn is_repeated_last(&self, reply: &str) -> bool {
+        let last = filled_lines(reply).last().zip(filled_lines(&self.echo).last());
+        let prompt = last.and_then(|(line, sent)| line.strip_suffix(sent));
+        prompt.is_some_and(|prompt| prompt.ends_with(' ') && question::is_command_prompt("", prompt))
+    }
+}
+
 impl State {
     pub fn note_input(&mut self, bytes: &[u8]) {
         let entered = matches!(bytes.last(), Some(b'\r' | b'\n')).then(|| {
@@ -68,25 +77,24 @@ impl State {
             return Some(READY_SILENCE);
         };
         let Some(reply) = self.reply() else { return (!entered.was_asked).then_some(DOUBTFUL_SILENCE) };
+        if entered.is_repeated_last(&reply) {
+            return Some(DOUBTFUL_SILENCE);
+        }
         let prompts_again = !entered.prompt.is_empty() && reply.ends_with(&entered.prompt);
         let is_ready = !entered.was_asked || prompts_again || self.question().is_some();
         Some(if is_ready { READY_SILENCE } else { DOUBTFUL_SILENCE })
     }
 
-    /// The end of its output since the last line of input, unless that is only the echo, or ends in it.
+    /// The end of its output since the last line of input, unless that is only the echo.
     fn reply(&self) -> Option<String> {
         let text = self.transcript.unread_tail(&self.dialogue.entered_at, LOOK_CHARS);
         let echo = self.dialogue.entered.as_ref().map_or("", |entered| &entered.echo);
         let mut sent = filled_lines(echo);
         let is_echo = filled_lines(&text).all(|line| sent.next().is_some_and(|sent| line.ends_with(sent)));
-        // A line that was typed ahead shows again behind the prompt that takes it, and its answer is still to come.
-        let last = filled_lines(&text).next_back().zip(filled_lines(echo).next_back());
-        let before_echo = last.and_then(|(line, sent)| line.strip_suffix(sent));
-        let is_just_taken = before_echo.is_some_and(|prompt| prompt.trim_end().ends_with(['>', '$', '#']));
-        (!is_echo && !is_just_taken).then_some(text)
+        (!is_echo).then_some(text)
     }
 }
 
-fn filled_lines(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+fn filled_lines(text: &str) -> impl Iterator<Item = &str> {
     text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty())
 }

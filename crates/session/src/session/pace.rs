@@ -48,5 +48,7 @@ impl Session {
         state.is_held_back = false;
         self.note_activity(state);
         self.touch(state);
+        // The prober may have been waiting for the rest of a prompt.
+        self.stir.notify_one();
     }
 }

@@ -117,11 +117,13 @@ impl Session {
             let quiet_at = self.lock().await.last_activity + SETTLE;
             if quiet_at > began {
                 pause = SETTLE;
+                // A probe of a large tree, or one that runs `ps`, must leave most of the time to the command.
+                let rested_at = Instant::now() + began.elapsed().min(BUSY_PAUSE) * 3;
                 if probed.elapsed() >= BUSY_PAUSE {
                     self.probe_while_busy().await;
                     probed = Instant::now();
                 }
-                sleep_until(quiet_at).await;
+                sleep_until(quiet_at.max(rested_at)).await;
                 continue;
             }
             pause = match &*self.lock().await {
@@ -215,16 +217,16 @@ impl Session {
         if state.last_activity > began || state.checked_since(began) {
             return;
         }
-        // A prompt is not reported while its end is held back, or still on its way.
-        let is_ahead_of_output = matches!(reading, Reading::Blocked | Reading::Accepting) && state.is_behind();
-        if is_ahead_of_output || state.masking.as_ref().is_some_and(|masking| masking.holds_any()) {
-            return;
-        }
         if reading == Reading::Unknown {
             activity = None;
             if state.last_activity.elapsed() >= SECRET_SILENCE && state.stdin.is_secret() {
                 reading = Reading::Blocked;
             }
+        }
+        // A prompt is not reported while its end is held back, or still on its way.
+        let is_ahead_of_output = matches!(reading, Reading::Blocked | Reading::Accepting) && state.is_behind();
+        if is_ahead_of_output || state.masking.as_ref().is_some_and(|masking| masking.holds_any()) {
+            return;
         }
         if reading == Reading::Blocked && !taken {
             reading = Reading::Accepting;
